@@ -1,0 +1,1 @@
+"""Record LLM API calls once, and replay them in tests."""

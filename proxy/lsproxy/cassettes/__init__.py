@@ -1,0 +1,1 @@
+"""Naming a call, keeping secrets out of it, and storing its answers."""

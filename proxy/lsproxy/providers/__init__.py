@@ -1,0 +1,1 @@
+"""What travels to and from an LLM provider, and what it means."""

@@ -1,0 +1,1 @@
+"""Finding or starting an engine, and sending a process's traffic to it."""

@@ -1,0 +1,1 @@
+"""The run log, its upload to LangSmith, and the report."""
