@@ -1,0 +1,269 @@
+"""The run log: one SQLite file that several runs may write at once. See docs/run-log.md."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self, cast
+
+from lsproxy.errors import LsproxyError
+from lsproxy.records import Result, Run
+
+FILE = "runs.db"
+FORMAT = 1
+_PAGE = 500
+_LISTS = ("spans", "evaluator_spans", "feedback")
+
+_SCHEMA = """
+create table if not exists runs (
+    id text primary key,
+    started real not null,
+    record text not null
+);
+create table if not exists tests (
+    number integer primary key,
+    id text not null unique,
+    run_id text not null references runs,
+    suite text not null,
+    node_id text not null,
+    outcome text not null,
+    record text not null
+);
+create index if not exists tests_by_run on tests (run_id);
+create index if not exists tests_by_suite on tests (suite, run_id);
+create table if not exists spans (
+    test integer not null references tests,
+    evaluator integer not null,
+    record text not null
+);
+create index if not exists spans_by_test on spans (test);
+create table if not exists feedback (
+    test integer not null references tests,
+    key text not null,
+    score real,
+    record text not null
+);
+create index if not exists feedback_by_test on feedback (test);
+"""
+
+
+class Mean(NamedTuple):
+    """A feedback key's mean score in one suite, and in the suite's previous run."""
+
+    suite: str
+    key: str
+    mean: float
+    scores: int
+    previous: float | None
+
+
+class RunLog:
+    """`state` is the project's `.lsproxy` folder. Use one instance from one thread."""
+
+    def __init__(self, state: Path) -> None:
+        from sqlite_utils import Database
+
+        self.path = state / FILE
+        with self._explained():
+            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+            self._db = Database(connection, execute_plugins=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self.close()
+                raise
+
+    @classmethod
+    def existing(cls, state: Path) -> Self:
+        """For commands that read: they should not leave an empty log behind."""
+        if not (state / FILE).exists():
+            raise LsproxyError(
+                f"There is no run log in {state}. "
+                "Run pytest on tests marked @pytest.mark.langsmith first."
+            )
+        return cls(state)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def write(self, run: Run, results: Iterable[Result] = ()) -> None:
+        """Stores or updates `run` and adds `results`, all or nothing. A known result is skipped."""
+        with self._transaction() as connection:
+            connection.execute(
+                "insert into runs values (?, ?, ?) "
+                "on conflict do update set record = excluded.record",
+                (run["id"], run["started"], _dump(run)),
+            )
+            for result in results:
+                _insert(connection, run["id"], result)
+
+    def runs(self) -> list[Run]:
+        """Newest first."""
+        rows = self._rows("select record from runs order by started desc")
+        return [json.loads(record) for (record,) in rows]
+
+    def find(self, wanted: str | None = None) -> list[Run]:
+        """The latest run, or the one whose id starts with `wanted`, or all that have that name."""
+        runs = self.runs()
+        if not runs:
+            raise LsproxyError(f"{self.path} holds no run. Run pytest on marked tests first.")
+        if not wanted:
+            return runs[:1]
+        if named := [run for run in runs if run.get("name") == wanted]:
+            return named
+        found = [run for run in runs if run["id"].startswith(wanted.lower())]
+        if len(found) != 1:
+            latest = ", ".join(run["id"][:8] for run in (found or runs)[:5])
+            problem = "Several runs start with" if found else "No run has the id or name"
+            raise LsproxyError(f"{problem} {wanted!r}. The latest are: {latest}.")
+        return found
+
+    def results(self, run_id: str) -> Iterator[Result]:
+        """A run's tests in the order they ended, with their spans and feedback."""
+        numbers = self.numbers(run_id)
+        for start in range(0, len(numbers), _PAGE):
+            yield from self.read(numbers[start : start + _PAGE]).values()
+
+    def numbers(self, run_id: str, after: int = 0) -> list[int]:
+        """The row numbers of a run's tests. Later tests have higher ones."""
+        query = "select number from tests where run_id = ? and number > ? order by number"
+        return [number for (number,) in self._rows(query, run_id, after)]
+
+    def read(self, numbers: Sequence[int]) -> dict[int, Result]:
+        among = "in (select value from json_each(?))"
+        wanted = json.dumps(list(numbers))
+        query = f"select number, record from tests where number {among} order by number"
+        results = {
+            number: json.loads(record) | {name: [] for name in _LISTS}
+            for number, record in self._rows(query, wanted)
+        }
+        query = f"select test, evaluator, record from spans where test {among} order by rowid"
+        for number, evaluator, record in self._rows(query, wanted):
+            results[number]["evaluator_spans" if evaluator else "spans"].append(json.loads(record))
+        query = f"select test, record from feedback where test {among} order by rowid"
+        for number, record in self._rows(query, wanted):
+            results[number]["feedback"].append(json.loads(record))
+        return cast(dict[int, Result], results)
+
+    def outcomes(self, run_id: str) -> dict[str, int]:
+        query = "select outcome, count(*) from tests where run_id = ? group by outcome"
+        return dict(self._rows(query, run_id))
+
+    def means(self, run_id: str) -> list[Mean]:
+        """Sorted by suite and key. Feedback without a finite score does not count."""
+        means = []
+        query = "select distinct suite from tests where run_id = ? order by suite"
+        for (suite,) in self._rows(query, run_id):
+            before = self._means(self._previous(run_id, suite), suite)
+            for key, (mean, scores) in self._means(run_id, suite).items():
+                means.append(Mean(suite, key, mean, scores, before.get(key, (None,))[0]))
+        return means
+
+    def _previous(self, run_id: str, suite: str) -> str:
+        rows = self._rows(
+            "select id from runs where started < (select started from runs where id = ?) "
+            "and exists (select 1 from tests where suite = ? and run_id = runs.id) "
+            "order by started desc limit 1",
+            run_id,
+            suite,
+        )
+        return rows[0][0] if rows else ""
+
+    def _means(self, run_id: str, suite: str) -> dict[str, tuple[float, int]]:
+        rows = self._rows(
+            "select key, avg(score), count(*) from tests join feedback on test = number "
+            "where run_id = ? and suite = ? and score is not null group by key order by key",
+            run_id,
+            suite,
+        )
+        return {key: (mean, scores) for key, mean, scores in rows}
+
+    def _prepare(self) -> None:
+        found = self._rows("pragma user_version")[0][0]
+        if found > FORMAT:
+            raise LsproxyError(
+                f"{self.path} has format {found}, and this lsproxy reads format {FORMAT}. "
+                "Upgrade lsproxy, or move that file away."
+            )
+        # With a write-ahead log, this survives a killed process without waiting for the disk.
+        self._db.execute("pragma synchronous = normal")
+        if found < FORMAT:
+            self._enable_wal()
+            self._db.conn.executescript(
+                f"begin immediate; {_SCHEMA} pragma user_version = {FORMAT}; commit;"
+            )
+
+    def _enable_wal(self) -> None:
+        # SQLite does not wait for this lock, so two first runs at once must take turns themselves.
+        deadline = time.monotonic() + 30
+        while True:
+            try:
+                self._db.execute("pragma journal_mode = wal")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._explained():
+            return list(self._db.execute(query, values).fetchall())
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._db.conn as connection:
+            connection.execute("begin immediate")
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise LsproxyError(
+                f"The run log {self.path} cannot be used: {error}. "
+                "Check the disk and its permissions, or move that file away to start a new log."
+            ) from None
+
+
+def _insert(connection: sqlite3.Connection, run_id: str, result: Result) -> None:
+    own = {name: value for name, value in result.items() if name not in _LISTS}
+    columns = (result["id"], run_id, result["suite"], result["node_id"], result["outcome"])
+    added = connection.execute(
+        "insert or ignore into tests values (null, ?, ?, ?, ?, ?, ?)",
+        (*map(_text, columns), _dump(own)),
+    )
+    if not added.rowcount:
+        return
+    test = added.lastrowid
+    spans = [(test, False, _dump(span)) for span in result.get("spans", ())]
+    spans += [(test, True, _dump(span)) for span in result.get("evaluator_spans", ())]
+    connection.executemany("insert into spans values (?, ?, ?)", spans)
+    connection.executemany(
+        "insert into feedback values (?, ?, ?, ?)",
+        [
+            (test, _text(each["key"]), finite(each.get("score")), _dump(each))
+            for each in result.get("feedback", ())
+        ],
+    )
+
+
+def finite(score: Any) -> float | None:
+    """A score as a number that can be averaged, if it is one."""
+    return float(score) if isinstance(score, int | float) and abs(score) < 1e300 else None
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+# The standard library keeps what stricter encoders refuse: huge integers, NaN, lone surrogates.
+_dump = json.JSONEncoder(separators=(",", ":"), default=repr, check_circular=False).encode
