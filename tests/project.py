@@ -79,6 +79,13 @@ class Result:
         pattern = r"(\d+) (passed|failed|error|skipped|xfailed|xpassed|rerun)"
         return {word: int(count) for count, word in re.findall(pattern, lines[-1])}
 
+    @property
+    def advised_command(self):
+        """The last pytest command that the output tells the user to run."""
+        commands = re.findall(r"\bpytest [^`\n]*--lsproxy-mode[^`\n]*", self.stdout)
+        assert commands, self.text
+        return commands[-1]
+
     def ok(self):
         assert self.code == 0, self.text
         return self
