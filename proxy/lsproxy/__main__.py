@@ -1,0 +1,3 @@
+from lsproxy.cli import main
+
+main(prog_name="lsproxy")
