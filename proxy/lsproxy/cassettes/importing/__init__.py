@@ -1,0 +1,1 @@
+"""Bringing in the recordings of vcrpy, langsmith[vcr] and cassetter."""
