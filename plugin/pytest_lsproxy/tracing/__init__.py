@@ -1,0 +1,1 @@
+"""Serves the `langsmith` marker: each marked test becomes a trace with feedback."""
