@@ -61,7 +61,8 @@ class Settings:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Settings":
         values: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in data.items()}
-        return cls(**values | {k: Path(data[k]) for k in ("root", "cassettes", "file") if data[k]})
+        values |= {k: Path(data[k]) for k in ("root", "cassettes", "file") if data[k]}
+        return cls(**values)
 
 
 def load(

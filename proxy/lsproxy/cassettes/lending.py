@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
+from os.path import commonpath
 
 from lsproxy.cassettes import names
 from lsproxy.cassettes.cassette import Answer, BrokenCassette, Cassette
@@ -106,7 +106,7 @@ class Borrower:
         case = self.folder.rpartition("/")[2]
 
         def distance(folder: str) -> tuple[bool, bool, int, str]:
-            near = len(commonprefix([folder, self.folder]))
+            near = len(commonpath([folder, self.folder]))
             return folder != self._lender, not folder.endswith(f"/{case}"), -near, folder
 
         others = (folder for folder in holdings.holders(key) if folder != self.folder)

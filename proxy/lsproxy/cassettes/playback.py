@@ -16,7 +16,7 @@ from lsproxy.settings import Mode
 Draft = dict[str, Cassette]
 
 
-@dataclass
+@dataclass(slots=True)
 class Track:
     """What a scope has done with one key. A call's place is its position among the answers."""
 
@@ -49,6 +49,8 @@ class Playback:
         """Gives a call that has just arrived its place, and the answer there if it has one."""
         track = self.tracks[key]
         cassette = self._cassette(key)
+        if self.endless and not cassette and not track.fresh and track.taken <= track.played:
+            track = self.tracks[key] = Track()  # the file has gone from under a running engine
         place = track.lowest_free
         if self.endless and self.mode != "record" and cassette and place >= len(cassette.answers):
             return len(cassette.answers) - 1, cassette.answers[-1]
@@ -63,10 +65,11 @@ class Playback:
         track = self.tracks[key]
         fresh = track.fresh.get(place)  # first, as `save` may be moving it to the cassette
         cassette = cassette or self._cassette(key)
-        if not fresh and not (cassette and place < len(cassette.answers)):
+        stored = cassette.answers if cassette else ()
+        if not fresh and place >= len(stored):
             return None
         track.played.add(place)
-        return fresh[1] if fresh else cassette and cassette.answers[place]
+        return fresh[1] if fresh else stored[place]
 
     def borrow(
         self, holdings: Holdings, request: Request, key: str, place: int, *, own_key: bool
