@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os.path import commonpath
 
 from lsproxy.cassettes import names
 from lsproxy.cassettes.cassette import Answer, BrokenCassette, Cassette
+from lsproxy.cassettes.importing import losses, scopes
+from lsproxy.cassettes.key import Rules, key_of
 from lsproxy.cassettes.store import Store
 from lsproxy.providers import state
 from lsproxy.providers.http import Request
@@ -33,6 +35,7 @@ class Holdings:
         for folder, keys in store.walk():
             for key in keys:
                 self.add(folder, key)
+        self.has_imports = any(folder.startswith(scopes.IMPORTED) for folder in self.folders)
 
     def add(self, folder: str, key: str) -> None:
         if folder not in self._holders[key]:
@@ -81,17 +84,22 @@ class Borrower:
         any_case = state.is_embedding(request)
         case = names.split(self.scope)[2]
         best = None
-        for loan in self._offers(holdings, key):
+        for loan in self._offers(holdings, request, key):
             theirs, answers = loan.cassette.scope, loan.cassette.answers
             responses = [answer.response for answer in answers[: len(earlier)]]
             if len(answers) <= len(earlier) or responses != [a.response for a in earlier]:
                 continue
             same_case = case is None or case == names.split(theirs)[2]
             # This test under an old name is no other test: all that it recorded is this one's.
-            if self._is_reordered(theirs) or (same_case and holdings.is_gone(theirs)):
+            if self._is_respelled(theirs) or (same_case and holdings.is_gone(theirs)):
                 best = loan
                 break
             answer = answers[len(earlier)]
+            if scopes.may_be_of(theirs, self.scope):
+                refused = own_key and answer.response.status in (401, 403)
+                if not refused or scopes.is_named_for(theirs, self.scope):
+                    best = loan
+                    break
             # A test that sends a wrong key on purpose must not get what a right key got.
             good = answer.response.status < 300 and (own_key or not answer.own_key)
             if best is None and stateless and good and (same_case or any_case):
@@ -102,24 +110,43 @@ class Borrower:
             self._lender = best.folder
         return best
 
-    def _offers(self, holdings: Holdings, key: str) -> Iterator[Loan]:
+    def _offers(self, holdings: Holdings, request: Request, key: str) -> Iterator[Loan]:
         case = self.folder.rpartition("/")[2]
+        others = [(folder, key) for folder in holdings.holders(key) if folder != self.folder]
+        notes: dict[str, set[str]] = defaultdict(set)
+        endings: tuple[str, ...] = ()
+        if holdings.has_imports:
+            endings = scopes.folder_endings(self.scope)
+            rules = Rules.of(holdings.store.settings)
+            for variant in losses.variants(request):
+                notes[key_of(variant, rules)].add(variant.headers[losses.NOTE])
+            for other in notes.keys() - {key}:
+                others += [(folder, other) for folder in holdings.holders(other)]
 
-        def distance(folder: str) -> tuple[bool, bool, int, str]:
+        def distance(place: tuple[str, str]) -> tuple[object, ...]:
+            folder = place[0]
+            named = [not folder.endswith(ending) for ending in endings]
             near = len(commonpath([folder, self.folder]))
-            return folder != self._lender, not folder.endswith(f"/{case}"), -near, folder
+            return named, folder != self._lender, not folder.endswith(f"/{case}"), -near, place
 
-        others = (folder for folder in holdings.holders(key) if folder != self.folder)
-        for folder in sorted(others, key=distance)[:_MOST_LENDERS]:
+        for folder, other in sorted(others, key=distance)[:_MOST_LENDERS]:
             try:
-                cassette = holdings.store.read(folder, key)
+                cassette = holdings.store.read(folder, other)
             except BrokenCassette:
                 continue  # its own test reports it
-            if cassette:
-                yield Loan(folder, cassette)
+            if not cassette:
+                continue
+            if (note := cassette.request.headers.get(losses.NOTE)) is None:
+                if other == key:
+                    yield Loan(folder, cassette)
+            elif other == key or note in notes[other]:
+                # A copy is kept under the whole request, which has lost nothing.
+                answers = tuple(replace(answer, request=request) for answer in cassette.answers)
+                yield Loan(folder, replace(cassette, answers=answers))
 
-    def _is_reordered(self, theirs: str) -> bool:
-        """pytest has changed the order in which it joins a case's ids: [a-b] became [b-a]."""
+    def _is_respelled(self, theirs: str) -> bool:
+        """pytest has changed the order in which it joins a case's ids, from [a-b] to [b-a], or
+        theirs was imported from a file name, where [a/b] is [a-b]."""
         *test, case = names.split(self.scope)
         *their_test, their_case = names.split(theirs)
         return (
@@ -127,5 +154,8 @@ class Borrower:
             and theirs not in self._twins
             and isinstance(case, str)
             and isinstance(their_case, str)
-            and sorted(case.split("-")) == sorted(their_case.split("-"))
+            and (
+                sorted(case.split("-")) == sorted(their_case.split("-"))
+                or scopes.as_in_file_names(case) == their_case
+            )
         )

@@ -8,7 +8,7 @@ from lsproxy.providers.http import Body
 
 _BLANK_LINE = re.compile(r"(?:\r\n|\n|\r(?!\n)){2}")
 _LINE_END = re.compile(r"\n")
-_DATA = re.compile(r"(?:^|(?<=[\r\n]))data: ?([^\r\n]*)(\r\n|\n|\r|$)")
+_DATA = re.compile(r"(?:^\ufeff?|(?<=[\r\n]))data: ?([^\r\n]*)(\r\n|\n|\r|$)")
 
 
 def split(text: str, *, sse: bool) -> list[str]:
@@ -37,7 +37,7 @@ def with_text(event: str, carried: str) -> str:
     first = _DATA.search(event)
     if first is None:
         return carried + event[len(event.rstrip("\r\n")) :]
-    lines = (first[2] + "data: ").join(carried.split("\n"))
+    lines = ((first[2] or "\n") + "data: ").join(carried.split("\n"))
     return event[: first.start(1)] + lines + first[2] + _DATA.sub("", event[first.end() :])
 
 
