@@ -5,6 +5,7 @@ import pytest
 pytest.register_assert_rewrite("tests.project")
 
 from tests.project import Project  # noqa: E402
+from tests.standins.langsmith import langsmith  # noqa: E402, F401
 from tests.standins.llm import LLM  # noqa: E402
 from tests.standins.server import StandIn  # noqa: E402
 

@@ -143,6 +143,7 @@ class Project:
     def files(self, pattern="cassettes/**/*.json"):
         """{path from the root: bytes}. By default, the cassettes."""
         paths = sorted(path for path in self.root.glob(pattern) if path.is_file())
+        paths = [path for path in paths if path.parent.name != ".keys"]
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
     def environ(self, keys=None, offline=False, env=None):
@@ -200,6 +201,7 @@ class Project:
         names = () if autoload else ("lsproxy", *plugins)
         env = ({"PYTEST_DISABLE_PLUGIN_AUTOLOAD": None} if autoload else {}) | (env or {})
         flags = [word for name in names for word in ("-p", name)]
+        flags += ["-p", "no:cassetter"] if autoload else []  # it clashes with pytest-recording
         return self.python("-m", "pytest", *flags, *arguments, env=env, **options)
 
     def python(self, *arguments, **options):

@@ -14,6 +14,8 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 MARKER = ".lsproxy-cassettes"
 STATE = ".lsproxy"
+ENGINE_FILE = "engine.json"  # in STATE, while `lsproxy start` runs
+ENGINE_VARIABLE = "LSPROXY_ENGINE"  # the same address, for the children of a run
 _DAYS = {"h": 1 / 24, "d": 1, "w": 7, "y": 365}
 
 

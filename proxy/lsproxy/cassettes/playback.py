@@ -162,6 +162,13 @@ class Playback:
                     self.store.remove(self.folder, key)
         return True
 
+    def has_fresh(self) -> bool:
+        return any(track.fresh for track in self.tracks.values())
+
+    def untouched(self) -> list[str]:
+        """The keys in this scope's folder that no call has asked for. It opens no cassette."""
+        return [key for key in self.store.keys(self.folder) if key not in self.tracks]
+
     def unplayed(self) -> list[str]:
         """The keys in this scope's folder with an answer that no call has asked for."""
         return [key for key in self.store.keys(self.folder) if self._has_unplayed(key)]

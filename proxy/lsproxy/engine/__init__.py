@@ -1,1 +1,1 @@
-"""The proxy process."""
+"""The proxy process. A request comes in through `wire`, and `doors` decides where it goes."""

@@ -1,1 +1,1 @@
-"""Finding or starting an engine, and sending a process's traffic to it."""
+"""Finding or starting an engine, and pointing clients at it. Standard library only."""

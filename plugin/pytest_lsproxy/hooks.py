@@ -1,0 +1,57 @@
+"""The entry point. It loads into every pytest on the machine, so it does next to nothing until a
+project has opted in."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from lsproxy import settings
+from lsproxy.errors import LsproxyError
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("lsproxy", "recording and replaying LLM calls")
+    group.addoption(
+        "--lsproxy-mode",
+        type=str.lower,
+        choices=settings.MODES,
+        help="auto replays and records what is new, replay fails on anything new, record records "
+        "afresh, and off goes live. Default: auto, or replay under CI.",
+    )
+    group.addoption(
+        "--lsproxy-fail-unplayed",
+        action="store_true",
+        help="Fail a passing test that leaves one of its recordings unplayed.",
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    options = early_config.known_args_namespace
+    root = settings.find_root(early_config.rootpath)
+    if not (options.lsproxy_mode or settings.opted_in(root, os.environ) or _has_engine(root)):
+        return
+    from pytest_lsproxy import session
+
+    try:
+        session.start(early_config, settings.load(root, mode=options.lsproxy_mode))
+    except LsproxyError as error:
+        raise pytest.UsageError(f"lsproxy: {error}") from None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "lsproxy(mode, mask, pace, faults): how this test's LLM calls are recorded and replayed.",
+    )
+
+
+def _has_engine(root: Path) -> bool:
+    file = root / settings.STATE / settings.ENGINE_FILE
+    if settings.ENGINE_VARIABLE not in os.environ and not file.exists():
+        return False
+    from lsproxy.routing import daemon
+
+    if running := daemon.inherited(root, os.environ) or daemon.find(root):
+        running.link.close()
+    return running is not None

@@ -1,0 +1,119 @@
+"""The scope of each thing that pytest runs. Names do not depend on where pytest was started."""
+
+import os
+import shlex
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from lsproxy.protocol import Scope
+from lsproxy.settings import Mode, Settings
+from pytest_lsproxy import marker
+
+_FILTERS = ("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob", "stepwise")
+_FLAG = " --lsproxy-mode="
+
+
+class Naming:
+    def __init__(self, config: pytest.Config, settings: Settings):
+        self._settings = settings
+        self._here = config.invocation_params.dir
+        options = config.known_args_namespace
+        arguments: list[str] = options.file_or_dir
+        self._filtered = any(getattr(options, name, None) for name in _FILTERS)
+        self._whole = [self._here / word for word in arguments if "::" not in word]
+        self._whole = [path.resolve() for path in self._whole] if arguments else [settings.root]
+        self._alike: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+        self._relative = cache(self._relative_path)
+
+    def note_cases(self, items: list[Any]) -> None:
+        """Before any is deselected: cases whose ids have the same parts are not one another."""
+        for item in items:
+            if isinstance(item, pytest.Function) and (parts := self._parts(item)):
+                self._alike[parts].append(self.name(item))
+
+    def name(self, node: pytest.Item | pytest.Collector) -> str:
+        return self._relative(node.path, self._settings.root) + self._inner(node)
+
+    def of_test(self, item: pytest.Item) -> Scope:
+        """Raises `LsproxyError` for a bad marker."""
+        marked = marker.read(item)
+        name = self.name(item)
+        shown = self._relative(item.path, self._here) + self._inner(item)
+        scope: Scope = {
+            "name": name,
+            "mode": "off" if _uses_vcr(item) else self._settings.mode_for(marked.get("mode")),
+            "command": [f"pytest {shlex.quote(shown)}{_FLAG}", ""],
+        }
+        if marked:
+            scope["mask"] = marked.get("mask", [])
+            scope["pace"] = marked.get("pace", 0)
+            scope["faults"] = marked.get("faults", [])
+        if len(twins := self._alike.get(self._parts(item), ())) > 1:
+            scope["twins"] = [twin for twin in twins if twin != name]
+        return scope
+
+    def of_session(self) -> Scope:
+        return self._wide("@session", self._settings.root)
+
+    def of_import(self, module: pytest.Collector) -> Scope:
+        return self._wide(f"{self.name(module)}::@import", module.path)
+
+    def of_fixture(self, request: Any, what: str) -> Scope:
+        """`what` is the fixture's name, or that with ".teardown"."""
+        node, case = request.node, ""
+        if hasattr(request, "param"):
+            plain = isinstance(request.param, str | int | float | None)
+            case = f"[{request.param if plain else request.param_index}]"
+        if node is request.session:
+            return self._wide(f"::@{what}{case}", self._settings.root)
+        return self._wide(f"{self.name(node)}::@{what}{case}", node.path)
+
+    def _wide(self, name: str, path: Path) -> Scope:
+        """`record` leaves it alone unless every test that builds on its answers is running."""
+        mode: Mode = self._settings.mode
+        if mode == "record" and (
+            self._filtered or not any(map(path.resolve().is_relative_to, self._whole))
+        ):
+            mode = "auto"
+        shown = f" {shlex.quote(self._relative(path, self._here))}".removesuffix(" .")
+        return {
+            "name": name,
+            "shared": True,
+            "mode": mode,
+            "command": [f"pytest{shown}{_FLAG}", ""],
+        }
+
+    def _parts(self, item: pytest.Item) -> tuple[Any, ...]:
+        test, _, case = item.name.partition("[")
+        return (item.parent, test, *sorted(case[:-1].split("-"))) if "-" in case else ()
+
+    @staticmethod
+    def _inner(node: Any) -> str:
+        """Not from the node id, to which xdist adds its group."""
+        names = ""
+        while isinstance(node, pytest.Item | pytest.Collector) and node.parent is not None:
+            if isinstance(node, pytest.File | pytest.Directory):
+                break
+            names, node = f"::{node.name}{names}", node.parent
+        return names
+
+    @staticmethod
+    def _relative_path(path: Path, start: Path) -> str:
+        try:
+            return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+        except ValueError:  # on another drive
+            return path.as_posix()
+
+
+def _uses_vcr(item: pytest.Item) -> bool:
+    wrapper = getattr(getattr(item, "obj", None), "_self_wrapper", None)  # vcr.use_cassette's
+    decorated = type(getattr(wrapper, "__self__", wrapper)).__module__.startswith("vcr.")
+    recorders = ("recording", "vcr", "cassetter")
+    marked = item.get_closest_marker("vcr") and any(
+        map(item.config.pluginmanager.has_plugin, recorders)
+    )
+    return bool(decorated or marked)

@@ -1,0 +1,230 @@
+"""Answering a call: from its cassette, from another scope's, or from the provider."""
+
+import asyncio
+import time
+import traceback
+from functools import partial
+from urllib.parse import urlsplit
+
+from lsproxy.cassettes import verdict
+from lsproxy.cassettes.cassette import Answer
+from lsproxy.cassettes.key import key_of
+from lsproxy.engine import misses, replay
+from lsproxy.engine.calls import Call
+from lsproxy.engine.exchange import Exchange
+from lsproxy.engine.keys import Keys
+from lsproxy.engine.run import in_turn
+from lsproxy.engine.scopes import Flight, OpenScope
+from lsproxy.engine.upstream import Unreachable
+from lsproxy.engine.worker import Worker
+from lsproxy.errors import LsproxyError
+from lsproxy.protocol import Fault, Source
+from lsproxy.providers.http import Request, Response
+
+# Headers that send a client on to another address, which is then part of the same call.
+_POINTERS = ("location", "operation-location", "x-goog-upload-url")
+
+
+def answer(worker: Worker, scope: OpenScope, exchange: Exchange, request: Request) -> None:
+    """A hit is sent before this returns. Anything else goes on in a flight."""
+    request = worker.redactor.request(request)
+    call = Call(request, key_of(request, scope.playback.rules))
+    if scope.keeps_calls:
+        scope.calls.append(call)
+    fault = next(scope.faults, Fault())
+    recording = _Recording(worker, scope, exchange, call, fault.get("cut"))
+    if fault and "cut" not in fault:
+        call.status = fault.get("status", 0)
+        recording.conclude("fault")
+        return replay.inflict(exchange, fault)
+    try:
+        place, found = scope.playback.take(request, call.key)
+    except LsproxyError as error:
+        return recording.refuse(str(error))
+    if found:
+        return recording.play(found, place, "hit")
+    flight = Flight(exchange, call, place)
+    scope.launch(flight, recording.fly(flight))
+
+
+class _Recording:
+    """One call's way to its answer."""
+
+    def __init__(
+        self, worker: Worker, scope: OpenScope, exchange: Exchange, call: Call, cut: int | None
+    ):
+        self.worker, self.scope, self.exchange, self.call = worker, scope, exchange, call
+        self.run, self.playback, self.cut = worker.run, scope.playback, cut
+
+    def conclude(self, source: Source) -> None:
+        call = self.call
+        call.source, call.ended = source, call.ended or time.time()
+        call.first_byte = call.first_byte or call.ended
+        self.run.count(call)
+
+    def refuse(self, message: str) -> None:
+        """A 400, which no SDK retries."""
+        message = self.worker.problem(message)
+        if self.exchange.answered:
+            return self.exchange.abort()
+        self.call.status = 400
+        self.conclude("miss")
+        self.exchange.refuse(400, message)
+
+    def play(self, found: Answer, place: int, source: Source) -> None:
+        call, pace = self.call, self.scope.scope.get("pace", 0)
+        call.answer, call.status = found, found.response.status
+        self.scope.replayed += 1
+        self._follow(found.response)
+        self.conclude(source)
+        if self.cut is not None:
+            self.playback.release(call.key, place)
+        replay.play(self.exchange, found, pace, self.cut)
+
+    async def fly(self, flight: Flight) -> None:
+        self.exchange.on_gone = partial(self._abandoned, flight)
+        key, kept = self.call.key, None
+        claim = (self.playback.folder, key, flight.place)
+        mine: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+        try:
+            if self.scope.scope.get("shared") and not self.playback.endless:
+                while (theirs := self.run.claims.setdefault(claim, mine)) is not mine:
+                    if kept := await asyncio.shield(theirs):
+                        self.playback.keep(self.call.request, key, flight.place, kept)
+                        return self.play(kept, flight.place, "hit")
+            kept = await self._obtain(flight)
+        except LsproxyError as error:
+            self.refuse(str(error))
+        except asyncio.CancelledError:
+            self.exchange.abort()
+        except Exception:
+            self.refuse(f"{self.call.request} met a fault in lsproxy.\n{traceback.format_exc()}")
+        finally:
+            if not kept:
+                self._give_up(flight)
+                if self.run.claims.get(claim) is mine:
+                    del self.run.claims[claim]
+            mine.set_result(kept)
+
+    async def _obtain(self, flight: Flight) -> Answer | None:
+        worker, call, playback = self.worker, self.call, self.playback
+        keys = Keys(self.exchange, worker.redactor, worker.own_environ)
+        holdings, _ = await self.run.survey()
+        place = flight.place
+        if lent := playback.borrow(holdings, call.request, call.key, place, own_key=keys.are_own):
+            self.exchange.on_gone = None
+            self.play(lent, place, "borrowed")
+            await self._save([])
+            return lent
+        if message := await misses.refusal(worker, self.scope, call, keys):
+            raise LsproxyError(message)
+        kept = await self._ask_provider(flight, keys)
+        if kept:
+            holdings.add(playback.folder, call.key)
+        return kept
+
+    async def _ask_provider(self, flight: Flight, keys: Keys) -> Answer | None:
+        from lsproxy.engine import live
+        from lsproxy.providers.failures import error_message
+
+        exchange, call, playback = self.exchange, self.call, self.playback
+        try:
+            got = await live.fetch(self.worker.upstream, flight, unseen=self.cut is not None)
+        except (Unreachable, live.CutShort) as error:
+            self._give_up(flight)
+            if isinstance(error, live.CutShort):
+                exchange.abort()
+            else:
+                call.status = 502
+                self.run.note(message := self.worker.redactor.text(str(error)))
+                exchange.refuse(502, message)
+            self.conclude("live")
+            return None
+        call.ended = time.time()
+        # Before the client can act on the answer, so that its next call is redacted alike.
+        response = self.worker.redactor.response(got.response)
+        self._follow(response)
+        error_text = error_message(response)
+        judged = verdict.verdict(response, error_text)
+        held = judged == "refused key" and keys.are_wrong_on_purpose(self.run.settings.root)
+        replayed = (c.answer for c in self.scope.calls if c.replayed and c.answer)
+        if name := verdict.expired_id(call.request, response.status, error_text, replayed):
+            self.worker.problem(misses.expired(self.scope, call, name))
+        good = (judged == "keep" or held) and not name
+        if not good:
+            self._give_up(flight)
+        # With no scope to end, the answer's end is all that tells a client that it is stored.
+        late = good and (playback.endless or self.cut is not None)
+        if not late:
+            got.deliver(exchange)
+        found, whole = await self._price(response, got.timing(), keys)
+        if good and whole:
+            playback.keep(call.request, call.key, flight.place, found, held=held)
+            await self._save(keys.variables() if response.status < 300 else [])
+        self.conclude("recorded" if good and whole else "live")
+        if late and self.cut is not None:
+            playback.release(call.key, flight.place)
+            replay.play(exchange, found, 0, self.cut)
+        elif late:
+            got.deliver(exchange)
+        return found if good and whole else None
+
+    async def _price(
+        self, response: Response, timing: tuple[int, ...], keys: Keys
+    ) -> tuple[Answer, bool]:
+        """The answer, and whether its stream ended as its format says that it should."""
+
+        def read() -> tuple[Answer, bool]:
+            from lsproxy.cassettes.answers import answer_of
+            from lsproxy.providers import formats
+
+            request = self.call.request
+            conversation = formats.read(request, response)
+            found = answer_of(request, response, timing=timing, own_key=keys.are_own)
+            return found, conversation is None or conversation.finished
+
+        task = asyncio.current_task()
+        assert task
+        self.run.unpaid.add(task)
+        task.add_done_callback(self.run.unpaid.discard)
+        self.call.answer, whole = found = await in_turn(read)
+        return found[0], whole
+
+    async def _save(self, key_variables: list[str]) -> None:
+        def save() -> str:
+            from lsproxy.cassettes import explain
+
+            playback, call = self.playback, self.call
+            playback.save(call.key)
+            for name in key_variables:
+                playback.store.note_key_variable(name)
+            if playback.mode != "auto" or playback.endless:
+                return ""
+            if not (unplayed := playback.untouched()):
+                return ""
+            return explain.churn(
+                playback.store, playback.folder, call.request, playback.rules, unplayed
+            )
+
+        try:
+            if advice := await in_turn(save):
+                self.run.note(f"{self.playback.name} will record afresh on every run.\n{advice}")
+        except LsproxyError as error:
+            self.worker.problem(str(error))
+
+    def _abandoned(self, flight: Flight) -> None:
+        """The call goes on, for a replay of a test that cancels it, unless a retry replaces it."""
+        if not self.exchange.answered:
+            self._give_up(flight)
+
+    def _give_up(self, flight: Flight) -> None:
+        if not flight.released:
+            flight.released = True
+            self.playback.release(self.call.key, flight.place)
+            self.playback.tracks[self.call.key].failed = True
+
+    def _follow(self, response: Response) -> None:
+        for name in _POINTERS:
+            if name in response.headers:
+                url = urlsplit(response.headers[name])
+                self.worker.followed.add((url.hostname or self.exchange.host, url.path))
