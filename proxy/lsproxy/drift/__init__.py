@@ -1,0 +1,1 @@
+"""Asking providers recorded calls again, to see how far their answers have moved."""
