@@ -54,5 +54,5 @@ def test_with_machinery(name, tmp_path):
 
 
 def run_langsmiths_plugin(project, smith):
-    environ = smith.environ | {"LANGSMITH_TEST_SUITE": "sample"}
+    environ = smith.environ | {"LANGSMITH_TEST_SUITE": "sample", "LANGSMITH_TRACING": "true"}
     return project.python("-m", "pytest", "-p", "langsmith_plugin", env=environ)

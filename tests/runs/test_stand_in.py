@@ -17,7 +17,8 @@ def test_langsmiths_own_plugin_reports_to_it(make_project, smith):
     project.commit()
     run_langsmiths_plugin(project, smith).expect(passed=5, failed=1)
 
-    assert smith.refusals == [] and not smith.dangling()
+    # Its `expect` feedback can overtake the run, and is then sent again.
+    assert set(smith.refusals) <= {(404, "/feedback", "Run not found")} and not smith.dangling()
     assert [dataset["name"] for dataset in smith.datasets.values()] == ["sample"]
     roots = smith.roots()
     assert [smith.scores(root)["pass"] for root in roots] == [1, 1, 1, 0, 1, 1]

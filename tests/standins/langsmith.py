@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from urllib.parse import parse_qs
 from uuid import uuid4
 
+import pytest
+
 from tests.standins import langsmith_ingest as ingest
 from tests.standins.langsmith_ingest import Refusal, load, moment, require, uuid
 from tests.standins.server import Reply, StandIn
@@ -95,9 +97,12 @@ class LangSmith(StandIn):
     def add_dataset(self, name, examples=()):
         """`examples` are dicts with inputs, and perhaps id, outputs, metadata and split."""
         dataset = self._new_dataset({"name": name})
+        self.add_examples(dataset, examples)
+        return dataset
+
+    def add_examples(self, dataset, examples):
         for example in examples:
             self._store_example(dataset, example.get("id") or str(uuid4()), example)
-        return dataset
 
     def default(self, request):
         if self.down:
@@ -320,6 +325,12 @@ class LangSmith(StandIn):
         blank = {"run_id": None, "trace_id": None, "created_at": _now(), "modified_at": _now()}
         self.feedback[feedback["id"]] = blank | feedback
         return self.feedback[feedback["id"]]
+
+
+@pytest.fixture
+def langsmith():
+    with LangSmith() as stand_in:
+        yield stand_in
 
 
 def _now():

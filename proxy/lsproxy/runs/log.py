@@ -13,7 +13,9 @@ from lsproxy.records import Result, Run
 
 FILE = "runs.db"
 FORMAT = 1
-_PAGE = 500
+_PAGE_TESTS = 500
+_PAGE_SIZE = 16 * 2**20
+_AMONG = "in (select value from json_each(?))"
 _LISTS = ("spans", "evaluator_spans", "feedback")
 
 _SCHEMA = """
@@ -29,6 +31,7 @@ create table if not exists tests (
     suite text not null,
     node_id text not null,
     outcome text not null,
+    size integer not null,
     record text not null
 );
 create index if not exists tests_by_run on tests (run_id);
@@ -46,6 +49,11 @@ create table if not exists feedback (
     record text not null
 );
 create index if not exists feedback_by_test on feedback (test);
+create table if not exists uploads (
+    test integer not null references tests,
+    experiment text not null,
+    primary key (test, experiment)
+) without rowid;
 """
 
 
@@ -128,30 +136,55 @@ class RunLog:
 
     def results(self, run_id: str) -> Iterator[Result]:
         """A run's tests in the order they ended, with their spans and feedback."""
-        numbers = self.numbers(run_id)
-        for start in range(0, len(numbers), _PAGE):
-            yield from self.read(numbers[start : start + _PAGE]).values()
+        for page in self.pages(self.numbers(run_id)):
+            yield from page.values()
 
     def numbers(self, run_id: str, after: int = 0) -> list[int]:
         """The row numbers of a run's tests. Later tests have higher ones."""
         query = "select number from tests where run_id = ? and number > ? order by number"
         return [number for (number,) in self._rows(query, run_id, after)]
 
+    def pages(self, numbers: Sequence[int]) -> Iterator[dict[int, Result]]:
+        """What `read` gives, a bounded amount at a time."""
+        query = f"select number, size from tests where number {_AMONG} order by number"
+        page: list[int] = []
+        filled = 0
+        for number, size in self._rows(query, json.dumps(list(numbers))):
+            page.append(number)
+            filled += size
+            if len(page) == _PAGE_TESTS or filled >= _PAGE_SIZE:
+                yield self.read(page)
+                page, filled = [], 0
+        if page:
+            yield self.read(page)
+
     def read(self, numbers: Sequence[int]) -> dict[int, Result]:
-        among = "in (select value from json_each(?))"
         wanted = json.dumps(list(numbers))
-        query = f"select number, record from tests where number {among} order by number"
+        query = f"select number, record from tests where number {_AMONG} order by number"
         results = {
             number: json.loads(record) | {name: [] for name in _LISTS}
             for number, record in self._rows(query, wanted)
         }
-        query = f"select test, evaluator, record from spans where test {among} order by rowid"
+        query = f"select test, evaluator, record from spans where test {_AMONG} order by rowid"
         for number, evaluator, record in self._rows(query, wanted):
             results[number]["evaluator_spans" if evaluator else "spans"].append(json.loads(record))
-        query = f"select test, record from feedback where test {among} order by rowid"
+        query = f"select test, record from feedback where test {_AMONG} order by rowid"
         for number, record in self._rows(query, wanted):
             results[number]["feedback"].append(json.loads(record))
         return cast(dict[int, Result], results)
+
+    def uploads(self, numbers: Iterable[int]) -> dict[int, set[str]]:
+        """The ids of the experiments that these tests have been sent to."""
+        found: dict[int, set[str]] = {number: set() for number in numbers}
+        query = f"select test, experiment from uploads where test {_AMONG}"
+        for number, experiment in self._rows(query, json.dumps(list(found))):
+            found[number].add(experiment)
+        return found
+
+    def mark_uploaded(self, tests: Iterable[tuple[int, str]]) -> None:
+        """Each is a test's number and an experiment's id."""
+        with self._transaction() as connection:
+            connection.executemany("insert or ignore into uploads values (?, ?)", tests)
 
     def outcomes(self, run_id: str) -> dict[str, int]:
         query = "select outcome, count(*) from tests where run_id = ? group by outcome"
@@ -237,23 +270,24 @@ class RunLog:
 def _insert(connection: sqlite3.Connection, run_id: str, result: Result) -> None:
     own = {name: value for name, value in result.items() if name not in _LISTS}
     columns = (result["id"], run_id, result["suite"], result["node_id"], result["outcome"])
+    record = _dump(own)
+    spans = [(False, _dump(span)) for span in result.get("spans", ())]
+    spans += [(True, _dump(span)) for span in result.get("evaluator_spans", ())]
+    feedback = [
+        (_text(each["key"]), finite(each.get("score")), _dump(each))
+        for each in result.get("feedback", ())
+    ]
+    size = len(record) + sum(len(row[1]) for row in spans) + sum(len(row[2]) for row in feedback)
     added = connection.execute(
-        "insert or ignore into tests values (null, ?, ?, ?, ?, ?, ?)",
-        (*map(_text, columns), _dump(own)),
+        "insert or ignore into tests values (null, ?, ?, ?, ?, ?, ?, ?)",
+        (*map(_text, columns), size, record),
     )
-    if not added.rowcount:
-        return
-    test = added.lastrowid
-    spans = [(test, False, _dump(span)) for span in result.get("spans", ())]
-    spans += [(test, True, _dump(span)) for span in result.get("evaluator_spans", ())]
-    connection.executemany("insert into spans values (?, ?, ?)", spans)
-    connection.executemany(
-        "insert into feedback values (?, ?, ?, ?)",
-        [
-            (test, _text(each["key"]), finite(each.get("score")), _dump(each))
-            for each in result.get("feedback", ())
-        ],
-    )
+    if added.rowcount:
+        test = added.lastrowid
+        connection.executemany("insert into spans values (?, ?, ?)", [(test, *r) for r in spans])
+        connection.executemany(
+            "insert into feedback values (?, ?, ?, ?)", [(test, *row) for row in feedback]
+        )
 
 
 def finite(score: Any) -> float | None:

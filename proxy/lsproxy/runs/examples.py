@@ -1,0 +1,200 @@
+"""A suite's dataset: one example for each case, kept up to date."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import NAMESPACE_DNS, UUID, uuid5
+
+from langsmith.schemas import Dataset, ExampleCreate
+
+from lsproxy.records import Result
+from lsproxy.runs.service import (
+    IDS_IN_A_URL,
+    Refused,
+    Service,
+    chunks,
+    in_parallel,
+    refusal_of,
+    sift,
+)
+from lsproxy.runs.values import as_object, derived_id, encode, plain, valid_id
+
+CASE = "lsproxy_case"  # in an example's metadata: the node id of the test that owns it
+_PAGE = 100
+# How LangSmith's plugin writes a client, a mock or a temporary folder among the inputs.
+_MACHINERY = re.compile(r"<[\w.]+ .*>$|.*[/\\]pytest-of-", re.DOTALL)
+_OUTPUTS = (
+    "reference_outputs" if "reference_outputs" in ExampleCreate.__annotations__ else "outputs"
+)
+
+Example = dict[str, Any]
+
+
+class Examples:
+    """Use one instance from one thread at a time."""
+
+    def __init__(self, service: Service, dataset: Dataset, empty: bool) -> None:
+        self.dataset = dataset
+        self.changed = False
+        self._service, self._id = service, str(dataset.id)
+        self._known: dict[str, Example] = {} if empty else self._list()
+        self._elsewhere: set[str] = set()
+        self._by_case: dict[str, str] = {}
+        self._free: set[str] = set()
+        self._by_inputs: dict[bytes, list[str]] = defaultdict(list)
+        for id, example in self._known.items():
+            if case := (example.get("metadata") or {}).get(CASE):
+                self._by_case.setdefault(str(case), id)
+                continue
+            self._free.add(id)
+            inputs = _without_machinery(example.get("inputs") or {})
+            # Having no inputs says nothing of whose it is, unless LangSmith's plugin made its id.
+            if inputs or UUID(id).version == 5:
+                self._by_inputs[encode(inputs, sort=True)].append(id)
+
+    def sync(self, results: Sequence[Result]) -> list[str | Refused | None]:
+        """Creates or updates each result's example, and gives its id or why LangSmith refused."""
+        named = {id for result in results if (id := valid_id(result.get("example_id") or ""))}
+        self._free -= named
+        self._fetch(sorted(named - self._known.keys() - self._elsewhere))
+        ids = [self._identify(result) for result in results]
+        pairs = zip(ids, results, strict=True)
+        wanted = {id: self._wanted(id, each) for id, each in pairs if id and not curated(each)}
+        changes = [each for id, each in wanted.items() if _differs(each, self._known.get(id))]
+        new = [each for each in changes if each["id"] not in self._known]
+        old = [each for each in changes if each["id"] in self._known]
+        jobs = [(self._create, some) for some in chunks(new, _PAGE)]
+        jobs += [(self._update, some) for some in chunks(old, _PAGE)]
+        self.changed |= bool(jobs)
+        refused = {
+            example["id"]: refusal
+            for refusals in in_parallel(lambda job: list(sift(*job)), jobs)
+            for example, refusal in refusals
+            if refusal.status != 409
+        }
+        return [refused.get(id, id) for id in ids]
+
+    def _identify(self, result: Result) -> str | None:
+        if given := result.get("example_id"):
+            id = valid_id(given)
+            if curated(result):
+                return id if id in self._known else None
+            # Moving an example here, as LangSmith's plugin does, would rob another dataset.
+            return id if id and id not in self._elsewhere else derived_id(self._id, given)
+        case = plain(result["node_id"])
+        if case not in self._by_case:
+            id = derived_id(self._id, case)
+            if self._free and id not in self._known:
+                adopted = next((each for each in self._likely(result) if each in self._free), None)
+                if not adopted and "inputs" not in result:
+                    return None  # a later run, which knows its inputs, may find it one
+                id = adopted or id
+            self._free.discard(id)
+            self._by_case[case] = id
+        return self._by_case[case]
+
+    def _likely(self, result: Result) -> Iterator[str]:
+        """The ids that LangSmith's plugin, old and new, gives this case; then equal inputs."""
+        inputs = result.get("inputs")
+        path = plain(result["node_id"]).partition("::")[0]
+        function = plain(result["name"]).partition("[")[0]
+        for parameters in ("", encode(inputs).decode()):
+            yield str(uuid5(NAMESPACE_DNS, f"{self._id}{path}::{function}{parameters}"))
+        if inputs is None:
+            return
+        hashes = [hashlib.sha256(encode(each)).hexdigest() for each in (inputs, {})]
+        yield str(uuid5(NAMESPACE_DNS, encode([self._id, *hashes]).decode()))
+        equal = self._by_inputs.get(encode(_without_machinery(inputs), sort=True), [])
+        while equal and equal[-1] not in self._free:
+            equal.pop()
+        expected = result.get("reference_outputs")
+        nearest = equal[: -_PAGE - 1 : -1]
+        yield from sorted(nearest, key=lambda id: self._known[id].get("outputs") != expected)
+
+    def _wanted(self, id: str, result: Result) -> Example:
+        """What the result does not say stays as it is."""
+        known = self._known.get(id, {})
+        metadata = (known.get("metadata") or {}) | (result.get("metadata") or {})
+        if not (known and result.get("example_id")):
+            metadata[CASE] = result["node_id"]
+        if split := result.get("split"):
+            metadata["dataset_split"] = split
+        outputs = as_object(result.get("reference_outputs"), "output")
+        example: Example = plain(
+            {
+                "id": id,
+                "inputs": result.get("inputs", known.get("inputs")) or {},
+                "outputs": known.get("outputs") if outputs is None else outputs,
+                "metadata": metadata,
+            }
+        )
+        return example
+
+    def _create(self, examples: Sequence[Example]) -> None:
+        rows = [_row(each, _OUTPUTS) for each in examples]
+
+        def create() -> None:
+            self._service.call(lambda c: c.create_examples(dataset_id=self._id, examples=rows))
+            self._known |= {each["id"]: each for each in examples}
+
+        if conflict := refusal_of(create, 409):
+            # Another shard got there first.
+            self._fetch([each["id"] for each in examples])
+            rest = [each for each in examples if each["id"] not in self._known]
+            if len(rest) == len(examples):
+                raise conflict
+            if rest:
+                self._create(rest)
+
+    def _update(self, examples: Sequence[Example]) -> None:
+        rows = [_row(each, "outputs") for each in examples]
+        self._service.call(lambda c: c.update_examples(dataset_id=self._id, updates=rows))
+        self._known |= {each["id"]: each for each in examples}
+
+    def _list(self) -> dict[str, Example]:
+        def page(offset: int) -> Any:
+            return self._service.get("/examples", dataset=self._id, offset=offset, limit=_PAGE)
+
+        pages = in_parallel(page, range(0, (self.dataset.example_count or 0) + 1, _PAGE))
+        while len(pages[-1]) == _PAGE:
+            pages.append(page(len(pages) * _PAGE))
+        return {example["id"]: example for page in pages for example in page}
+
+    def _fetch(self, ids: Sequence[str]) -> None:
+        def page(some: Sequence[str]) -> Any:
+            return self._service.get("/examples", id=some)
+
+        for found in in_parallel(page, chunks(ids, IDS_IN_A_URL)):
+            for example in found:
+                if example["dataset_id"] == self._id:
+                    self._known[example["id"]] = example
+                else:
+                    self._elsewhere.add(example["id"])
+
+
+def curated(result: Result) -> bool:
+    """Its case was read from the user's own dataset, which is never written to."""
+    return "example_id" in result and "lsproxy_dataset" in (result.get("metadata") or {})
+
+
+def _without_machinery(inputs: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in inputs.items() if not (isinstance(v, str) and _MACHINERY.match(v))}
+
+
+def _differs(wanted: Example, known: Example | None) -> bool:
+    return known is None or any(
+        encode(wanted[field] or {}, sort=True) != encode(known.get(field) or {}, sort=True)
+        for field in ("inputs", "outputs", "metadata")
+    )
+
+
+def _row(example: Example, outputs: str) -> dict[str, Any]:
+    return {
+        "id": example["id"],
+        "inputs": example["inputs"],
+        outputs: example["outputs"],
+        "metadata": example["metadata"],
+        "split": example["metadata"].get("dataset_split"),
+    }
