@@ -12,6 +12,7 @@ import pytest
 from lsproxy.protocol import Scope
 from lsproxy.settings import Mode, Settings
 from pytest_lsproxy import marker
+from pytest_lsproxy.tracing.options import cached_hosts
 
 _FILTERS = ("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob", "stepwise")
 _FLAG = " --lsproxy-mode="
@@ -48,6 +49,8 @@ class Naming:
             "mode": "off" if _uses_vcr(item) else self._settings.mode_for(marked.get("mode")),
             "command": [f"pytest {shlex.quote(shown)}{_FLAG}", ""],
         }
+        if hosts := cached_hosts(item):
+            scope["hosts"] = hosts
         if marked:
             scope["mask"] = marked.get("mask", [])
             scope["pace"] = marked.get("pace", 0)

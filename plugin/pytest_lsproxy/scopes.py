@@ -100,7 +100,9 @@ class Scopes:
         progress = self._progress(report.when)
         problems = [*self._guard.problems, *progress["problems"]]
         self._guard.problems.clear()
-        if problems:
+        if problems and report.when == "teardown" and self._outcome == "failed":
+            report.sections.append(("lsproxy at teardown", printable(_joined(problems))))
+        elif problems:
             self._outcome = "failed"
             _fail(report, problems)
         elif unplayed := progress.get("unplayed"):
@@ -142,14 +144,18 @@ class Scopes:
         self._guard.in_test = bool(self._open) and not self._open[-1].get("shared")
 
 
-def _fail(report: pytest.TestReport, problems: list[str]) -> None:
+def _joined(problems: list[str]) -> str:
     text = "\n\n".join(f"lsproxy: {problem}" for problem in problems[:_MOST_SHOWN])
     if len(problems) > _MOST_SHOWN:
         text += f"\n\nlsproxy: and {len(problems) - _MOST_SHOWN} more."
+    return text
+
+
+def _fail(report: pytest.TestReport, problems: list[str]) -> None:
     if not report.failed:
         report.outcome, report.longrepr = "failed", None
         vars(report).pop("wasxfail", None)
-    _add(report, text)
+    _add(report, _joined(problems))
 
 
 def _add(report: pytest.TestReport, text: str) -> None:

@@ -94,7 +94,7 @@ class Store:
 
     def write(self, folder: str, cassette: Cassette) -> None:
         self.set_up()
-        self._write(folder, f"{cassette.key}.json", cassette_format.dumps(cassette))
+        self.write_file(folder, f"{cassette.key}.json", cassette_format.dumps(cassette))
 
     def remove(self, folder: str, key: str) -> None:
         """Removes a cassette, and the folders that this leaves empty."""
@@ -114,12 +114,12 @@ class Store:
         if not os.path.lexists(f"{self.root}/{MARKER}"):
             for name, text in reversed(_SET_UP.items()):
                 if not os.path.lexists(f"{self.root}/{name}"):
-                    self._write("", name, text.encode())
+                    self.write_file("", name, text.encode())
 
     def note_key_variable(self, name: str) -> None:
         """Lets a clone with no keys know which placeholder to set, without reading a cassette."""
         if not os.path.lexists(f"{self.root}/{KEYS_FOLDER}/{name}.json"):
-            self._write(KEYS_FOLDER, f"{name}.json", b"{}\n")
+            self.write_file(KEYS_FOLDER, f"{name}.json", b"{}\n")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -134,7 +134,7 @@ class Store:
         with lock:
             yield
 
-    def _write(self, folder: str, name: str, data: bytes) -> None:
+    def write_file(self, folder: str, name: str, data: bytes) -> None:
         self._refuse_links(folder)
         parent = Path(self.root, folder)
         draft = parent / f".{secrets.token_hex(8)}.tmp"

@@ -27,7 +27,7 @@ def settle(store: Store, data: bytes) -> None:
     """Notes that the file with this content has been imported."""
     if not os.path.lexists(f"{store.root}/{_RECEIPTS}/{_receipt(data)}"):
         store.set_up()
-        store._write(_RECEIPTS, _receipt(data), b"{}\n")
+        store.write_file(_RECEIPTS, _receipt(data), b"{}\n")
 
 
 def _receipt(data: bytes) -> str:
