@@ -4,23 +4,18 @@ import time
 from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from pytest_lsproxy.session import Session
-
-
-def register(config: pytest.Config, session: "Session") -> None:
-    config.pluginmanager.register(Census(session), "lsproxy-census")
+from lsproxy.routing.link import Link
+from pytest_lsproxy.naming import Naming
 
 
 class Census:
     """The fields are those of `lsproxy.cassettes.usage.Census`."""
 
-    def __init__(self, session: "Session"):
-        self._session, self._name = session, session.naming.name
+    def __init__(self, link: Link, naming: Naming, root: Path):
+        self._link, self._name, self._root = link, naming.name, root
         self._started = time.time_ns()
         self._tests: dict[str, list[str]] = {}
         self._parameters: dict[str, set[str]] = defaultdict(set)
@@ -69,12 +64,12 @@ class Census:
             "patterns": config.getini("python_files"),
             "whole": not partial and not self._failed and self._looks_everywhere(config),
         }
-        self._session.link.tell("census", started=self._started, census=census)
+        self._link.tell("census", started=self._started, census=census)
 
     def _looks_everywhere(self, config: pytest.Config) -> bool:
         if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
             return True
         given = [(config.invocation_params.dir / word).resolve() for word in config.args]
         usual: list[Path] = [config.rootpath / path for path in config.getini("testpaths")]
-        usual = usual or [self._session.settings.root]
+        usual = usual or [self._root]
         return all(any(map(path.resolve().is_relative_to, given)) for path in usual)

@@ -12,6 +12,7 @@ from lsproxy.protocol import Outcome, Tally
 from lsproxy.routing import summary
 from lsproxy.routing.attachment import Attachment
 from lsproxy.settings import Settings
+from pytest_lsproxy.census import Census
 from pytest_lsproxy.fixture import Calls
 from pytest_lsproxy.guard import Guard
 from pytest_lsproxy.naming import Naming
@@ -35,6 +36,7 @@ def start(config: pytest.Config, settings: Settings) -> None:
     strict = config.known_args_namespace.lsproxy_fail_unplayed
     scopes = Scopes(session.attachment, session.naming, session.guard, strict)
     plugins.register(scopes, "lsproxy-scopes")
+    plugins.register(Census(session.link, session.naming, settings.root), "lsproxy-census")
 
     from pytest_lsproxy.tracing import plugin as tracing
 
