@@ -9,6 +9,7 @@ from lsproxy.cassettes.key import STRICT, Rules
 from lsproxy.errors import LsproxyError
 from lsproxy.providers import bodies
 from lsproxy.providers.http import Body, Kind, Request, Response
+from lsproxy.settings import check_patterns
 
 FORMAT = 1
 
@@ -78,7 +79,9 @@ def loads(data: bytes, where: object) -> Cassette:
     """Raises `BrokenCassette`, naming `where` and the cause."""
     try:
         found = json.loads(data)
-        version = _typed(_typed(found, dict, "the file")["lsproxy"], int, "lsproxy")
+        if not isinstance(found, dict) or "lsproxy" not in found:
+            raise ValueError("it is not a cassette")
+        version = _typed(found["lsproxy"], int, "lsproxy")
         if version > FORMAT:
             raise BrokenCassette(
                 f"{where} is in cassette format {version}, newer than this lsproxy's ({FORMAT}). "
@@ -92,7 +95,7 @@ def loads(data: bytes, where: object) -> Cassette:
             _typed(found["key"], str, "key"),
             _request(found["request"]),
             tuple(map(_answer, found["answers"])),
-            Rules(**{k: tuple(_texts(v, k)) for k, v in rules.items()}) if rules else STRICT,
+            _rules(rules) if rules else STRICT,
         )
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as e:
         raise BrokenCassette(
@@ -178,6 +181,15 @@ def _typed(value: Any, kind: type | tuple[type, ...], name: str) -> Any:
 
 def _texts(value: Any, name: str) -> list[str]:
     return [_typed(item, str, name) for item in _typed(value, list, name)]
+
+
+def _rules(data: dict[str, Any]) -> Rules:
+    rules = Rules(**{name: tuple(_texts(value, name)) for name, value in data.items()})
+    try:
+        check_patterns(rules.mask + rules.test_mask)
+    except ValueError as error:
+        raise ValueError(f"its mask {error}") from None
+    return rules
 
 
 def _headers(data: dict[str, Any]) -> dict[str, str]:

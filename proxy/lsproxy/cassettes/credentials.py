@@ -2,9 +2,11 @@
 
 import base64
 import contextlib
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from urllib.parse import quote
 
 from lsproxy.services import PLACEHOLDER
 
@@ -55,6 +57,14 @@ def is_worth_hunting(value: str) -> bool:
         return False
     one_word = value.isalpha() and (value.islower() or value.istitle() or value.isupper())
     return len(value) >= 16 or not (one_word or value.isdigit())
+
+
+def spellings(secret: str) -> tuple[str, ...]:
+    """As it is, and as JSON and URLs escape it. Most secrets have only the one."""
+    in_json = json.dumps(secret)[1:-1]
+    in_urls = [quote(secret, safe, errors="replace") for safe in ("", "/", "+")]
+    in_urls += [re.sub("%..", lambda match: match[0].lower(), url) for url in in_urls]
+    return tuple({secret, in_json, in_json.replace("/", "\\/"), *in_urls})
 
 
 @lru_cache(maxsize=1024)

@@ -23,6 +23,10 @@ def _is_call(item: dict[str, Any]) -> bool:
     return "name" in item and ("arguments" in item or "input" in item)
 
 
+def _is_message(item: dict[str, Any]) -> bool:
+    return "role" in item or "content" in item
+
+
 def _is_whole(item: dict[str, Any]) -> bool:
     return "role" in item or "call_id" in item
 
@@ -30,7 +34,7 @@ def _is_whole(item: dict[str, Any]) -> bool:
 # Lists are passed through. Each leaf says whether the object that holds the id introduces it.
 _PLACES: Places = {
     "messages": {
-        "id": _always,
+        "id": _is_message,
         "tool_call_id": _never,
         "tool_calls": {"id": _always},
         "content": {

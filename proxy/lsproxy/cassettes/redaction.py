@@ -1,13 +1,12 @@
 """Taking secrets out of whatever is about to be hashed, stored or shown."""
 
 import base64
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from typing import Any
-from urllib.parse import quote, unquote_plus
+from urllib.parse import unquote_plus
 
 from lsproxy.cassettes import credentials
 from lsproxy.cassettes.key import KEY_HEADERS
@@ -61,7 +60,7 @@ class Redactor:
         known = secret in self._learned or secret in self._lasting
         if known or secret == REDACTED or not credentials.is_worth_hunting(secret):
             return
-        spellings = (secret, json.dumps(secret)[1:-1], quote(secret, "", errors="replace"))
+        spellings = credentials.spellings(secret)
         if lasting:
             self._lasting += spellings
         else:
@@ -188,7 +187,12 @@ class Redactor:
         return holder[0]
 
     def _find(self, text: str) -> list[tuple[int, int]]:
-        found = [match.span() for pattern in self._patterns for match in pattern.finditer(text)]
+        found, at = [], 0
+        # A pattern must not match a marker, or redacting again would change the key.
+        for side in text.split(REDACTED) if self._patterns else ():
+            matches = (match for pattern in self._patterns for match in pattern.finditer(side))
+            found += [(at + match.start(), at + match.end()) for match in matches if match[0]]
+            at += len(side) + len(REDACTED)
         if len(text) < 8:
             return found
         for spelling in self._spellings:

@@ -8,6 +8,8 @@ from lsproxy.providers.fields import as_text, at, count, items, mapping, string,
 
 _SYSTEM = ("systemInstruction", "system_instruction")
 _CONFIG = ("generationConfig", "generation_config")
+# Google's older clients ask for enums as numbers. Past these, its APIs number them differently.
+_REASONS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION"}
 
 
 def read(asked: dict[str, Any], answers: list[Any]) -> Reading:
@@ -36,7 +38,7 @@ def read(asked: dict[str, Any], answers: list[Any]) -> Reading:
             draft = reading.replies[count(candidate, "index")]
             for part in items(candidate, "content", "parts"):
                 _add_part(draft, part, continues=True)
-            reading.stop(string(candidate, "finishReason"))
+            reading.stop(_reason(at(candidate, "finishReason")))
         used = mapping(answer, "usageMetadata")
         if "promptTokenCount" in used:
             thoughts = count(used, "thoughtsTokenCount")
@@ -51,6 +53,11 @@ def read(asked: dict[str, Any], answers: list[Any]) -> Reading:
 
 def text(content: Any) -> str:
     return string(content) or "\n".join(map(_text, items(content, "parts")))
+
+
+def _reason(value: Any) -> str:
+    number = count(value)
+    return _REASONS.get(number, "OTHER") if number else string(value)
 
 
 def _add_part(draft: Draft, part: Any, *, continues: bool) -> None:
