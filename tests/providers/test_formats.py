@@ -243,3 +243,11 @@ def test_damaged_calls_give_text_and_counts_and_never_raise(name):
             texts += [text for call in message.tool_calls for text in (call.id, call.arguments)]
             assert all(isinstance(text, str) for text in texts)
         assert not (said and said.usage) or said.usage.input_tokens >= 0
+
+
+@pytest.mark.parametrize("number, reason", [(1, "STOP"), (2, "MAX_TOKENS"), (12, "OTHER")])
+def test_a_gemini_stream_that_ends_with_a_numbered_reason_is_whole(number, reason):
+    request = Request("POST", "h", "/m:streamGenerateContent", body=Body("json", {"contents": []}))
+    event = f'data: {{"candidates": [{{"finishReason": {number}}}]}}\n\n'
+    conversation = read(request, Response(200, body=Body("events", [event])))
+    assert (conversation.finish_reason, conversation.finished) == (reason, True)
