@@ -1,0 +1,1 @@
+"""Evaluations: cases from lists, files and datasets; expectations; evaluators."""

@@ -1,0 +1,1 @@
+"""The parts of `ls.each` that run in the engine: YAML, and the copies of datasets."""
