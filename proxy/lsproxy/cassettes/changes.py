@@ -8,6 +8,7 @@ from typing import Any
 
 from lsproxy.cassettes import words
 from lsproxy.cassettes.key import ORDER, Rules, canonical
+from lsproxy.cassettes.redaction import REDACTED
 from lsproxy.providers.http import Request
 
 ABSENT: Any = object()
@@ -33,11 +34,11 @@ class Place:
     def is_prose(self) -> bool:
         """Whether a model reads it as part of the conversation."""
         top = self.field.partition(".")[0]
-        return self.part == "body" and top in (*_TURNS, *_SYSTEM, "prompt", "message", "")
+        return self.part == "body" and top in (*_TURNS, *_SYSTEM, "prompt", "message", "", "text")
 
     def __str__(self) -> str:
         steps = self.steps
-        if self.is_prose and self.title and all(type(s) is int or s in _PROSE for s in steps):
+        if self.title and all(type(s) is int or s in _PROSE for s in steps):
             blocks = [step for step in steps if type(step) is int and step]
             return self.title + "".join(f", part {block + 1}" for block in blocks)
         path = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in steps)
@@ -84,6 +85,11 @@ class Change:
     @property
     def is_text(self) -> bool:
         return type(self.old) is str and type(self.new) is str
+
+    @property
+    def hides_a_secret(self) -> bool:
+        """What is redacted now may have been recorded before it was known to be secret."""
+        return self.is_text and self.new.count(REDACTED) > self.old.count(REDACTED)
 
     @cached_property
     def edits(self) -> list[words.Edit]:

@@ -12,7 +12,7 @@ from lsproxy.cassettes import changes, volatile, wording
 from lsproxy.cassettes.cassette import BrokenCassette, Cassette
 from lsproxy.cassettes.key import Rules, key_of
 from lsproxy.cassettes.lending import Holdings
-from lsproxy.cassettes.nearest import Openings, Place
+from lsproxy.cassettes.nearest import Place, Sketches
 from lsproxy.cassettes.store import Store
 from lsproxy.providers.http import Request
 
@@ -21,7 +21,7 @@ _MOST_SEARCHED = 10_000
 _MOST_COMPARED = 6
 _MOST_COMPARED_BYTES = 4 * 2**20
 
-_openings: WeakKeyDictionary[Store, Openings] = WeakKeyDictionary()
+_sketches: WeakKeyDictionary[Store, Sketches] = WeakKeyDictionary()
 _sorted_places: WeakKeyDictionary[Holdings, list[Place]] = WeakKeyDictionary()
 
 
@@ -37,17 +37,16 @@ def miss(
 ) -> str:
     """A few lines on the nearest recording, or "" if none is near. `request` is redacted."""
     store = holdings.store
-    waiting = _ranked(store, [(folder, key) for key in unplayed], request, rules)
-    for match in _candidates(holdings, folder, request, rules, waiting, set(unplayed)):
+    for match, expected in _candidates(holdings, folder, request, rules, unplayed):
         if not match.comparison.changes:
             return _same_call(store, folder, match, rules)
         cure = volatile.cure(match.cassette.request, request, rules, match.comparison.changes)
-        # What this test used to ask is worth showing, however much it has changed.
-        if cure or match.comparison.is_close or (waiting and match is waiting[0]):
+        if cure or expected or match.comparison.is_close:
             whose = "this test's" if match.folder == folder else f"that of {_scope(match)}"
-            where = wording.one_line(store.shown(match.folder, match.cassette.key), 400)
-            title = f"The nearest recording is {whose} ({where}). Since then:"
+            title = f"The nearest recording is {whose} ({_file(store, match)}). Since then:"
             advice = _advice(store, rules, cure) if cure else []
+            if any(change.hides_a_secret for change in match.comparison.changes):
+                advice = ["If more is redacted now than then, run `lsproxy rekey`."]
             return "\n".join([title, *_differences(match), *advice])
     return ""
 
@@ -56,27 +55,23 @@ def churn(store: Store, folder: str, request: Request, rules: Rules, unplayed: l
     """Advice if only volatile values keep this call from an unplayed recording, or else ""."""
     for match in _ranked(store, [(folder, key) for key in unplayed], request, rules):
         if cure := volatile.cure(match.cassette.request, request, rules, match.comparison.changes):
-            title = "This call was recorded afresh, and may be on every run. Since the last time:"
+            title = f"Its call differs from {_file(store, match)} in this alone:"
             return "\n".join([title, *_differences(match), *_advice(store, rules, cure)])
     return ""
 
 
 def _candidates(
-    holdings: Holdings,
-    folder: str,
-    request: Request,
-    rules: Rules,
-    waiting: list[_Match],
-    unplayed: set[str],
-) -> Iterator[_Match]:
-    """Lazy, so that other tests' cassettes are opened only if this one's explain nothing."""
+    holdings: Holdings, folder: str, request: Request, rules: Rules, unplayed: list[str]
+) -> Iterator[tuple[_Match, bool]]:
+    """Each with whether this test was expected to make it: then it is shown however far it is.
+    Other tests' cassettes are opened only if this one's explain nothing."""
     store = holdings.store
-    if waiting:
-        yield waiting[0]
-        return
-    played = [(folder, key) for key in store.keys(folder) if key not in unplayed]
-    yield from _ranked(store, played, request, rules)[:1]
-    yield from _ranked(store, _neighbours(holdings, folder), request, rules)[:1]
+    played = sorted(set(store.keys(folder)).difference(unplayed))
+    for keys in (unplayed, played):
+        for match in _ranked(store, [(folder, key) for key in keys], request, rules)[:1]:
+            yield match, keys is unplayed
+    for match in _ranked(store, _neighbours(holdings, folder), request, rules)[:1]:
+        yield match, False
 
 
 def _neighbours(holdings: Holdings, folder: str) -> list[Place]:
@@ -97,9 +92,9 @@ def _ranked(store: Store, places: list[Place], request: Request, rules: Rules) -
     """The likeliest of these cassettes, nearest first."""
     if not places:
         return []
-    openings = _openings.setdefault(store, Openings(store.root))
+    sketches = _sketches.setdefault(store, Sketches(store.root))
     asked, matches, size = changes.outline(request, rules), [], 0
-    for folder, key in openings.likeliest(request, places, _MOST_COMPARED):
+    for folder, key in sketches.likeliest(request, places, _MOST_COMPARED):
         try:
             cassette = store.read(folder, key)
             size += os.path.getsize(store.path(folder, key))
@@ -115,7 +110,7 @@ def _ranked(store: Store, places: list[Place], request: Request, rules: Rules) -
 
 def _same_call(store: Store, folder: str, match: _Match, rules: Rules) -> str:
     cassette = match.cassette
-    where = wording.one_line(store.shown(match.folder, cassette.key), 400)
+    where = _file(store, match)
     if key_of(cassette.request, rules) != cassette.key:
         names = [f.name for f in fields(rules)]
         differ = [n for n in names if getattr(rules, n) != getattr(cassette.rules, n)]
@@ -125,13 +120,16 @@ def _same_call(store: Store, folder: str, match: _Match, rules: Rules) -> str:
             "Run `lsproxy rekey`."
         )
     if match.folder == folder:
-        count = len(cassette.answers)
-        return f"This call is made more often than it was recorded: {where} answers it {count}×."
+        return ""
     return (
         f"The same call is recorded for {_scope(match)} ({where}), whose answer is not lent to "
         "this test. If that is this test's old name, move its cassettes to "
         f"{wording.one_line(store.shown(folder), 400)}."
     )
+
+
+def _file(store: Store, match: _Match) -> str:
+    return wording.one_line(store.shown(match.folder, match.cassette.key), 400)
 
 
 def _scope(match: _Match) -> str:
@@ -152,7 +150,8 @@ def _advice(store: Store, rules: Rules, cure: volatile.Cure) -> list[str]:
         for name in ("mask", "ignore_fields", "unordered")
         if (entries := getattr(cure.rules, name)) != getattr(rules, name)
     ]
-    causes = " and ".join(cure.causes)
+    *others, last = cure.causes
+    causes = f"{', '.join(others)} and {last}" if others else last
     return [
         f"That looks like {causes}. If it should not count, set this {where}:",
         *settings,

@@ -22,6 +22,7 @@ _MOMENTS = (
     ("a date", rf"{_MONTH} +{_DAY}"),
     ("a date", rf"{_DAY} {_MONTH}"),
     ("a time", r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?[AaPp][Mm]"),
+    ("a time", r"\d\d:\d\d:\d\d (?:[A-Z]{3,4} )?\d{4}"),
     ("a time", r"\d\d?:\d\d[\d:.]*[+-]\d\d:?\d\d"),
     ("a time", r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"),
     ("a time", r"20\d{6}[T_-]?\d{6}"),
@@ -30,11 +31,11 @@ _MOMENTS = (
     ("a weekday", r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b"),
 )
 _PIECE = "|".join(f"({pattern})(?!\\d)" for _, pattern in _MOMENTS)
-_MOMENT = rf"(?<![^\W_])(?:{_PIECE})(?:(?:,? +|,? at |T)(?:{_PIECE}))*"
+_MOMENT = rf"(?<![0-9A-Za-z])(?:{_PIECE})(?:(?:,? +|,? at |T)(?:{_PIECE}))*"
 _LEAD = r"(?:[^\W\d]{1,20}[^\w\n\0]{1,4}){1,2}\Z|[^\W\d]{1,20}\Z"
 
 _UUID = ("a UUID", r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
-_HEX = ("a random id", r"(?<![0-9A-Za-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}\b")
+_HEX = r"(?<![0-9A-Za-z])[0-9a-f]{6,}(?![0-9A-Za-z])"
 _REGIONS = (
     ("a region", r"\b(?:us|eu|ap|ca|sa|me|af|il|mx)(?:-gov)?-[a-z]+-\d\b"),
     ("a region", r"\b(?:us|europe|asia|australia|me|africa|[a-z]+america)-[a-z]+\d+\b"),
@@ -63,7 +64,6 @@ _SHAPES = {
         _UUID,
         ("a port", r"(?:localhost|127\.0\.0\.1|\[::1\]):\d+"),
         ("a memory address", r" at 0x[0-9a-fA-F]+"),
-        _HEX,
     ),
 }
 _SHAPES["query"] = _SHAPES["body"]
@@ -84,7 +84,8 @@ class Cure:
 
 def cure(old: Request, new: Request, rules: Rules, changes: list[Change]) -> Cure | None:
     """None unless every change is volatile, and the proposed rules do make the keys agree."""
-    proposed, causes = rules, {}
+    proposed = rules
+    causes: dict[str, None] = {}
     for change in changes:
         remedies = _remedies(change)
         if not remedies:
@@ -153,22 +154,25 @@ def _masks(old: str, new: str, part: str) -> list[tuple[str, str]]:
         if re.findall(pattern, old) != re.findall(pattern, new):
             found.append((cause, pattern))
             old, new = re.sub(pattern, MASKED, old), re.sub(pattern, MASKED, new)
-    if part in ("body", "query"):
-        for cause, pattern in list(_moment_masks(old, new)):
+    for finder in (_hex_masks, _moment_masks) if part in ("body", "query") else ():
+        for cause, pattern in list(finder(old, new)):
             found.append((cause, pattern))
             old, new = re.sub(pattern, MASKED, old), re.sub(pattern, MASKED, new)
     return found if old == new else []
 
 
+def _hex_masks(old: str, new: str) -> Iterator[tuple[str, str]]:
+    for ours, theirs in zip(re.finditer(_HEX, old), re.finditer(_HEX, new), strict=False):
+        both = ours[0] + theirs[0]
+        if ours[0] != theirs[0] and not (both.isdigit() or both.isalpha()):
+            yield "a random id", f"{_lead(theirs)}[0-9a-f]{{{len(theirs[0])}}}"
+
+
 def _moment_masks(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Tied to the words before them, since other dates in a prompt are meant to count."""
     for ours, theirs in zip(re.finditer(_MOMENT, old), re.finditer(_MOMENT, new), strict=False):
         if ours[0] == theirs[0]:
             continue
-        before = new[max(0, theirs.start() - 50) : theirs.start()]
-        lead = re.search(_LEAD, before.rpartition(MASKED)[2])
-        pattern = _literal(lead[0]) if lead else r"(?<![\w-])" if before else "^"
-        at, causes = 0, []
+        pattern, at, causes = _lead(theirs), 0, []
         olds = [piece[0] for piece in re.finditer(_PIECE, ours[0])]
         for piece in re.finditer(_PIECE, theirs[0]):
             cause, shape = _MOMENTS[(piece.lastindex or 1) - 1]
@@ -176,6 +180,13 @@ def _moment_masks(old: str, new: str) -> Iterator[tuple[str, str]]:
             causes += [] if piece[0] in olds else [cause]
             at = piece.end()
         yield from ((cause, pattern) for cause in causes)
+
+
+def _lead(value: re.Match[str]) -> str:
+    """Ties a mask to the words before its value: a prompt's other dates and numbers must count."""
+    before = value.string[max(0, value.start() - 50) : value.start()]
+    lead = re.search(_LEAD, before.rpartition(MASKED)[2])
+    return _literal(lead[0]) if lead else r"(?<![\w-])" if before else "^"
 
 
 def _literal(text: str) -> str:

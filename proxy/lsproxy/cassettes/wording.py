@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lsproxy.cassettes.changes import ABSENT, MOST, Change
 from lsproxy.cassettes.key import MASKED, ORDER
+from lsproxy.cassettes.words import MOST_EDITS
 from lsproxy.errors import printable
 
 _CONTEXT = 30
@@ -31,13 +32,18 @@ class Line(NamedTuple):
 
 def lines(changes: list[Change], most: int, width: int = 80) -> tuple[list[Line], str]:
     """At most `most` lines with values cut to `width`, and a note of what is left out."""
-    counts = [len(change.edits) or 1 for change in changes]
+    counts = [1 if _is_rewritten(change) else len(change.edits) for change in changes]
     # One much-edited prompt must not crowd out a changed model.
     each = max(1, most - len(changes) + 1)
-    found = (line for change in changes for line in islice(_lines(change, width), each))
+    found = (
+        line._replace(old="<hidden>") if line.old and change.hides_a_secret else line
+        for change in changes
+        for line in islice(_lines(change, width), each)
+    )
     shown = list(islice(found, most))
     left = sum(counts) - len(shown)
-    return shown, f"and {'over ' * (len(changes) >= MOST)}{left} more" if left else ""
+    uncounted = len(changes) == MOST or MOST_EDITS in counts
+    return shown, f"and {'at least ' * uncounted}{left} more" if left else ""
 
 
 def one_line(text: str, width: int) -> str:
@@ -57,7 +63,7 @@ def _lines(change: Change, width: int) -> Iterator[Line]:
         yield Line(f"{where}, in another order", one_line(ours, width), one_line(theirs, width))
     elif not change.is_text:
         yield Line(where, _value(old, width), _value(new, width))
-    elif not (old and new) or (change.place.field == "model" and change.place.part == "body"):
+    elif _is_rewritten(change):
         yield Line(where, one_line(old, width) or '""', one_line(new, width) or '""')
     else:
         numbered, line, at = "\n" in old or "\n" in new, 1, 0
@@ -76,6 +82,16 @@ def _lines(change: Change, width: int) -> Iterator[Line]:
                 before = after = ""
             context = one_line(before, width), one_line(after, width)
             yield Line(f"{where}, line {line}" if numbered else where, *shown, *context)
+
+
+def _is_rewritten(change: Change) -> bool:
+    """Scattered edits would say less than the two values do."""
+    if not (change.is_text and change.old and change.new) or change.place.field == "model":
+        return True
+    edits, length = change.edits, len(change.old) + len(change.new)
+    if len(edits) == MOST_EDITS:
+        edits, length = edits[:-1], edits[-1].start + edits[-1].new_start
+    return len(edits) > 1 and sum(edit.size for edit in edits) > length * 0.6
 
 
 def _name(item: Any) -> str:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
+MOST_EDITS = 200
+
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _LETTER = r"[^\W\u2e80-\ud7ff]"
-_TOKEN = re.compile(rf"(?s){_LETTER}+ ?|.")
-_WORD = re.compile(rf"(?:[-:./]?{_LETTER}){{0,40}}")
+_TOKEN = re.compile(rf"(?s){_LETTER}+(?:[-:./]{_LETTER}+)*|.")
+_REST_OF_WORD = re.compile(rf"(?:[-:./]?{_LETTER})*")
+_LONGEST_WORD = 48
 _EXACT = 6000  # the most characters, or items, that are aligned in quadratic time
-_MOST_EDITS = 200
 _ANCHOR = 48
 
 
@@ -32,18 +34,15 @@ def edits(old: str, new: str) -> list[Edit]:
     """In order, and complete: past a limit, the last one covers all that is left."""
     found: list[Edit] = []
     for edit in _edits(old, new, Edit(0, len(old), 0, len(new))):
-        if len(found) == _MOST_EDITS:
+        if len(found) == MOST_EDITS:
             found[-1] = found[-1]._replace(end=len(old), new_end=len(new))
             break
-        edit = _whole_words(old, new, edit, found[-1].end if found else 0)
         gap = old[found[-1].end : edit.start] if found else "\n"
-        if len(gap) < 3 and "\n" not in gap:
+        if len(gap) < 3 and not re.search(r"[\w\n]", gap):
             found[-1] = found[-1]._replace(end=edit.end, new_end=edit.new_end)
         else:
             found.append(edit)
-    return [
-        _with_word_end(old, new, *pair) for pair in zip(found, [*found[1:], None], strict=False)
-    ]
+    return found
 
 
 def aligned(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Edit]:
@@ -67,10 +66,12 @@ def _edits(old: str, new: str, span: Edit) -> Iterator[Edit]:
     most = min(end - start, new_end - new_start)
     head = _shared(old, new, start, new_start, most, 1)
     tail = _shared(old, new, end, new_end, most - head, -1)
+    if head + tail == end - start == new_end - new_start:
+        return
+    head -= _part_of_word(old[max(start, start + head - _LONGEST_WORD) : start + head][::-1])
+    tail -= _part_of_word(old[end - tail : min(end, end - tail + _LONGEST_WORD)])
     span = Edit(start + head, end - tail, new_start + head, new_end - tail)
-    if span.start == span.end or span.new_start == span.new_end:
-        yield from [span] if span.size else []
-    elif span.size <= _EXACT:
+    if span.size <= _EXACT:
         yield from _exact(old, new, span)
     elif anchor := _anchor(old, new, span):
         yield from _edits(old, new, span._replace(end=anchor[0], new_end=anchor[1]))
@@ -99,7 +100,7 @@ def _anchor(old: str, new: str, span: Edit) -> tuple[int, int] | None:
     """A stretch near the middle that both have, at which the work can be split."""
     for share in (0.5, 0.37, 0.63, 0.21, 0.79, 0.08, 0.92):
         at = span.start + int((span.end - span.start - _ANCHOR) * share)
-        if at <= span.start:
+        if not span.start < at < span.end:
             return None
         stretch = old[at : at + _ANCHOR]
         expected = min(span.new_start + at - span.start, span.new_end)
@@ -117,27 +118,10 @@ def _exact(old: str, new: str, span: Edit) -> Iterator[Edit]:
     at = [*(token.start() for token in ours), span.end]
     new_at = [*(token.start() for token in theirs), span.new_end]
     for run in aligned([token[0] for token in ours], [token[0] for token in theirs]):
-        edit = Edit(at[run.start], at[run.end], new_at[run.new_start], new_at[run.new_end])
-        most = min(edit.end - edit.start, edit.new_end - edit.new_start, 1)
-        space = int(most and old[edit.end - 1] == new[edit.new_end - 1] == " ")
-        yield edit._replace(end=edit.end - space, new_end=edit.new_end - space)
+        yield Edit(at[run.start], at[run.end], new_at[run.new_start], new_at[run.new_end])
 
 
-def _whole_words(old: str, new: str, edit: Edit, floor: int) -> Edit:
-    """Moves the start back to that of its word, but not past `floor`."""
-    before = old[max(floor, edit.start - 80) : edit.start][::-1]
-    firsts = (old[edit.start : edit.end][:1], new[edit.new_start : edit.new_end][:1])
-    back = _word_length(before) if any(map(str.isalnum, firsts)) else 0
-    return edit._replace(start=edit.start - back, new_start=edit.new_start - back)
-
-
-def _with_word_end(old: str, new: str, edit: Edit, following: Edit | None) -> Edit:
-    after = old[edit.end : min(following.start if following else len(old), edit.end + 80)]
-    lasts = (old[edit.start : edit.end][-1:], new[edit.new_start : edit.new_end][-1:])
-    more = _word_length(after) if any(map(str.isalnum, lasts)) else 0
-    return edit._replace(end=edit.end + more, new_end=edit.new_end + more)
-
-
-def _word_length(text: str) -> int:
-    word = _WORD.match(text)
+def _part_of_word(text: str) -> int:
+    """How much of its start could belong to a word that began before it."""
+    word = _REST_OF_WORD.match(text)
     return word.end() if word else 0
