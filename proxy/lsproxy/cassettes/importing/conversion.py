@@ -62,21 +62,21 @@ def import_file(
     conversion = _Conversion(store, path, router, environ)
     conversion.add_all(found)
     outcome = conversion.outcome
-    with contextlib.nullcontext() if dry_run else store.locked():
-        for (scope, key), answers in conversion.answers.items():
-            folder = names.folder_of(scope)
+    for (scope, key), answers in conversion.answers.items():
+        folder = names.folder_of(scope)
+        with contextlib.nullcontext() if dry_run else store.locked():
             if os.path.lexists(store.path(folder, key)):
                 outcome.present += len(answers)
                 continue
-            outcome.imported += len(answers)
-            outcome.folders += [] if folder in outcome.folders else [folder]
             if not dry_run:
                 store.write(folder, _cassette(scope, key, answers, conversion.rules))
-        if not dry_run:
-            for name in conversion.key_variables:
-                store.note_key_variable(name)
-            if path.is_relative_to(store.settings.cassettes.resolve()):
-                pending.settle(store, data)
+        outcome.imported += len(answers)
+        outcome.folders += [] if folder in outcome.folders else [folder]
+    if not dry_run:
+        for name in conversion.key_variables:
+            store.note_key_variable(name)
+        if path.is_relative_to(store.settings.cassettes.resolve()):
+            pending.settle(store, data)
     return outcome
 
 
