@@ -1,8 +1,6 @@
 """Suites that both LangSmith's plugin and ours can run."""
 
 SAMPLE = """
-import os
-
 import pytest
 from langsmith import expect, testing, traceable
 
@@ -30,7 +28,7 @@ def test_nested():
 @pytest.mark.langsmith(metadata={"topic": "manners"}, split="easy")
 def test_scored(greeting):
     testing.log_reference_outputs({"answer": "hello"})
-    testing.log_outputs({"answer": os.environ.get("ANSWER", "hallo")})
+    testing.log_outputs({"answer": "hallo"})
     testing.log_feedback(key="tone", score=0.25)
     expect.score(0.5, key="wit")
 
@@ -50,6 +48,18 @@ def test_with_its_own_id():
 @pytest.mark.parametrize("name", ["notes.txt"])
 def test_with_machinery(name, tmp_path):
     (tmp_path / name).touch()
+
+
+@pytest.mark.langsmith
+def test_logged_inputs(greeting):
+    testing.log_inputs({"question": "why?"})
+
+
+@pytest.mark.langsmith
+@pytest.mark.parametrize("answer", ["because"])
+def test_judged(answer):
+    with testing.trace_feedback():
+        testing.log_feedback(key="judged", score=add(0.5, 0.25))
 """
 
 

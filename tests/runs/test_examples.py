@@ -53,7 +53,8 @@ def test_examples_with_equal_inputs_are_adopted_once_and_for_good(upload, smith)
     given = [
         {"inputs": {"q": "same"}, "outputs": {"a": 1}},
         {"inputs": {"q": "same"}, "outputs": {"a": 2}},
-        {"inputs": {"q": "tools"} | machinery},
+        {"inputs": machinery, "id": str(uuid5(NAMESPACE_DNS, "a"))},
+        {"inputs": {"q": "logged", "corpus": ["long"]}, "id": str(uuid5(NAMESPACE_DNS, "b"))},
         {"inputs": {"q": "another", "more": "data"}},
     ]
     smith.add_dataset("shop", given)
@@ -61,15 +62,27 @@ def test_examples_with_equal_inputs_are_adopted_once_and_for_good(upload, smith)
     results = [
         a_result("a", inputs={"q": "same"}, reference_outputs={"a": 1}),
         a_result("b", inputs={"q": "same"}),
-        a_result("c", inputs={"q": "tools"}),
+        a_result("c", inputs={}),
+        a_result("e", inputs={"q": "logged"}),
         a_result("d", inputs={"q": "another"}),
     ]
     upload(*results)
     adopted = [example_of(smith, result) for result in results]
-    assert adopted[:3] == ids[:3] and adopted[3] not in ids
+    assert adopted[:4] == ids[:4] and adopted[4] not in ids
 
     upload(changed := a_result("c", inputs={"q": "reworded"}))
-    assert example_of(smith, changed) == ids[2] and len(smith.examples) == 5
+    assert example_of(smith, changed) == ids[2] and len(smith.examples) == 6
+
+
+def test_a_case_keeps_its_example_when_its_parameters_change_places(upload, smith):
+    upload(first := a_result("1-2", inputs={"a": 1, "b": 2}))
+    swapped, new = (
+        a_result("2-1", inputs={"b": 2, "a": 1}),
+        a_result("1-2", inputs={"b": 1, "a": 2}),
+    )
+    upload(swapped, new)
+    assert example_of(smith, swapped) == example_of(smith, first) != example_of(smith, new)
+    assert len(smith.examples) == 2
 
 
 def test_examples_under_the_ids_of_older_langsmith_plugins_are_adopted(upload, smith):

@@ -1,4 +1,4 @@
-"""The stand-in serves LangSmith's own plugin, and refuses what the service refuses."""
+"""The stand-in refuses what the service refuses. test_moving_over.py has it serve the SDK."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -7,24 +7,7 @@ from uuid import uuid4
 import httpx
 import pytest
 
-from tests.runs.suites import SAMPLE, run_langsmiths_plugin
 from tests.standins.langsmith import KEY
-
-
-def test_langsmiths_own_plugin_reports_to_it(make_project, smith):
-    project = make_project(None)
-    project.write("test_sample.py", SAMPLE)
-    project.commit()
-    run_langsmiths_plugin(project, smith).expect(passed=5, failed=1)
-
-    # Its `expect` feedback can overtake the run, and is then sent again.
-    assert set(smith.refusals) <= {(404, "/feedback", "Run not found")} and not smith.dangling()
-    assert [dataset["name"] for dataset in smith.datasets.values()] == ["sample"]
-    roots = smith.roots()
-    assert [smith.scores(root)["pass"] for root in roots] == [1, 1, 1, 0, 1, 1]
-    assert {root["reference_example_id"] for root in roots} == set(smith.examples)
-    assert [run["name"] for run in smith.children(roots[0])] == ["double"]
-    assert "git:branch:main" in {tag for _, tag in smith.tags}
 
 
 def run(age=timedelta(), **changes):

@@ -1,15 +1,12 @@
 """A suite's dataset: one example for each case, kept up to date."""
 
-import hashlib
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
-from uuid import NAMESPACE_DNS, UUID, uuid5
 
 from langsmith.schemas import Dataset, ExampleCreate
 
 from lsproxy.records import Result
+from lsproxy.runs.adoption import CASE, Adoption, Example
 from lsproxy.runs.service import (
     IDS_IN_A_URL,
     Refused,
@@ -21,15 +18,10 @@ from lsproxy.runs.service import (
 )
 from lsproxy.runs.values import as_object, derived_id, encode, plain, valid_id
 
-CASE = "lsproxy_case"  # in an example's metadata: the node id of the test that owns it
 _PAGE = 100
-# How LangSmith's plugin writes a client, a mock or a temporary folder among the inputs.
-_MACHINERY = re.compile(r"<[\w.]+ .*>$|.*[/\\]pytest-of-", re.DOTALL)
 _OUTPUTS = (
     "reference_outputs" if "reference_outputs" in ExampleCreate.__annotations__ else "outputs"
 )
-
-Example = dict[str, Any]
 
 
 class Examples:
@@ -41,23 +33,12 @@ class Examples:
         self._service, self._id = service, str(dataset.id)
         self._known: dict[str, Example] = {} if empty else self._list()
         self._elsewhere: set[str] = set()
-        self._by_case: dict[str, str] = {}
-        self._free: set[str] = set()
-        self._by_inputs: dict[bytes, list[str]] = defaultdict(list)
-        for id, example in self._known.items():
-            if case := (example.get("metadata") or {}).get(CASE):
-                self._by_case.setdefault(str(case), id)
-                continue
-            self._free.add(id)
-            inputs = _without_machinery(example.get("inputs") or {})
-            # Having no inputs says nothing of whose it is, unless LangSmith's plugin made its id.
-            if inputs or UUID(id).version == 5:
-                self._by_inputs[encode(inputs, sort=True)].append(id)
+        self._adoption = Adoption(self._id, self._known)
 
     def sync(self, results: Sequence[Result]) -> list[str | Refused | None]:
         """Creates or updates each result's example, and gives its id or why LangSmith refused."""
         named = {id for result in results if (id := valid_id(result.get("example_id") or ""))}
-        self._free -= named
+        self._adoption.reserve(named)
         self._fetch(sorted(named - self._known.keys() - self._elsewhere))
         ids = [self._identify(result) for result in results]
         pairs = zip(ids, results, strict=True)
@@ -83,35 +64,7 @@ class Examples:
                 return id if id in self._known else None
             # Moving an example here, as LangSmith's plugin does, would rob another dataset.
             return id if id and id not in self._elsewhere else derived_id(self._id, given)
-        case = plain(result["node_id"])
-        if case not in self._by_case:
-            id = derived_id(self._id, case)
-            if self._free and id not in self._known:
-                adopted = next((each for each in self._likely(result) if each in self._free), None)
-                if not adopted and "inputs" not in result:
-                    return None  # a later run, which knows its inputs, may find it one
-                id = adopted or id
-            self._free.discard(id)
-            self._by_case[case] = id
-        return self._by_case[case]
-
-    def _likely(self, result: Result) -> Iterator[str]:
-        """The ids that LangSmith's plugin, old and new, gives this case; then equal inputs."""
-        inputs = result.get("inputs")
-        path = plain(result["node_id"]).partition("::")[0]
-        function = plain(result["name"]).partition("[")[0]
-        for parameters in ("", encode(inputs).decode()):
-            yield str(uuid5(NAMESPACE_DNS, f"{self._id}{path}::{function}{parameters}"))
-        if inputs is None:
-            return
-        hashes = [hashlib.sha256(encode(each)).hexdigest() for each in (inputs, {})]
-        yield str(uuid5(NAMESPACE_DNS, encode([self._id, *hashes]).decode()))
-        equal = self._by_inputs.get(encode(_without_machinery(inputs), sort=True), [])
-        while equal and equal[-1] not in self._free:
-            equal.pop()
-        expected = result.get("reference_outputs")
-        nearest = equal[: -_PAGE - 1 : -1]
-        yield from sorted(nearest, key=lambda id: self._known[id].get("outputs") != expected)
+        return self._adoption.example_for(result)
 
     def _wanted(self, id: str, result: Result) -> Example:
         """What the result does not say stays as it is."""
@@ -177,10 +130,6 @@ class Examples:
 def curated(result: Result) -> bool:
     """Its case was read from the user's own dataset, which is never written to."""
     return "example_id" in result and "lsproxy_dataset" in (result.get("metadata") or {})
-
-
-def _without_machinery(inputs: dict[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in inputs.items() if not (isinstance(v, str) and _MACHINERY.match(v))}
 
 
 def _differs(wanted: Example, known: Example | None) -> bool:

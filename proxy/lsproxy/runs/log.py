@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,43 +17,31 @@ _PAGE_SIZE = 16 * 2**20
 _AMONG = "in (select value from json_each(?))"
 _LISTS = ("spans", "evaluator_spans", "feedback")
 
-_SCHEMA = """
-create table if not exists runs (
-    id text primary key,
-    started real not null,
-    record text not null
-);
-create table if not exists tests (
-    number integer primary key,
-    id text not null unique,
-    run_id text not null references runs,
-    suite text not null,
-    node_id text not null,
-    outcome text not null,
-    size integer not null,
-    record text not null
-);
-create index if not exists tests_by_run on tests (run_id);
-create index if not exists tests_by_suite on tests (suite, run_id);
-create table if not exists spans (
-    test integer not null references tests,
-    evaluator integer not null,
-    record text not null
-);
-create index if not exists spans_by_test on spans (test);
-create table if not exists feedback (
-    test integer not null references tests,
-    key text not null,
-    score real,
-    record text not null
-);
-create index if not exists feedback_by_test on feedback (test);
-create table if not exists uploads (
-    test integer not null references tests,
-    experiment text not null,
-    primary key (test, experiment)
-) without rowid;
-"""
+_TABLES: dict[str, dict[str, type]] = {
+    "runs": {"id": str, "started": float, "record": str},
+    "tests": {
+        "number": int,
+        "id": str,
+        "run_id": str,
+        "suite": str,
+        "node_id": str,
+        "outcome": str,
+        "size": int,
+        "record": str,
+    },
+    "spans": {"test": int, "evaluator": int, "record": str},
+    "feedback": {"test": int, "key": str, "score": float, "record": str},
+    "uploads": {"test": int, "experiment": str},
+}
+_KEYS = {"runs": "id", "tests": "number", "uploads": ("test", "experiment")}
+_REFERENCES = {"run_id": ("runs", "id"), "test": ("tests", "number")}
+_INDEXES = [
+    ("tests", ["id"]),
+    ("tests", ["run_id"]),
+    ("tests", ["suite", "run_id"]),
+    ("spans", ["test"]),
+    ("feedback", ["test"]),
+]
 
 
 class Mean(NamedTuple):
@@ -71,12 +58,9 @@ class RunLog:
     """`state` is the project's `.lsproxy` folder. Use one instance from one thread."""
 
     def __init__(self, state: Path) -> None:
-        from sqlite_utils import Database
-
         self.path = state / FILE
         with self._explained():
-            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
-            self._db = Database(connection, execute_plugins=False)
+            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None)
             try:
                 self._prepare()
             except BaseException:
@@ -229,22 +213,31 @@ class RunLog:
         # With a write-ahead log, this survives a killed process without waiting for the disk.
         self._db.execute("pragma synchronous = normal")
         if found < FORMAT:
-            self._enable_wal()
-            self._db.conn.executescript(
-                f"begin immediate; {_SCHEMA} pragma user_version = {FORMAT}; commit;"
-            )
+            self._create()
 
-    def _enable_wal(self) -> None:
-        # SQLite does not wait for this lock, so two first runs at once must take turns themselves.
-        deadline = time.monotonic() + 30
-        while True:
-            try:
-                self._db.execute("pragma journal_mode = wal")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+    def _create(self) -> None:
+        # sqlite-utils loads pandas and NumPy if it finds them. Only a new log pays for that.
+        from filelock import FileLock
+        from sqlite_utils.db import Database, Table
+
+        # SQLite does not wait for the lock that a change of journal needs.
+        with FileLock(f"{self.path}.lock", timeout=30):
+            database = Database(self._db, execute_plugins=False)
+            database.enable_wal()
+            for name, columns in _TABLES.items():
+                database.create_table(
+                    name,
+                    columns,
+                    pk=_KEYS.get(name),
+                    foreign_keys=[(c, *_REFERENCES[c]) for c in columns if c in _REFERENCES],
+                    not_null=columns.keys() - {"score", "number"},
+                    if_not_exists=True,
+                )
+            for name, indexed in _INDEXES:
+                Table(database, name).create_index(
+                    indexed, unique=indexed == ["id"], if_not_exists=True
+                )
+            database.execute(f"pragma user_version = {FORMAT}")
 
     def _rows(self, query: str, *values: Any) -> list[Any]:
         with self._explained():
@@ -252,7 +245,7 @@ class RunLog:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._explained(), self._db.conn as connection:
+        with self._explained(), self._db as connection:
             connection.execute("begin immediate")
             yield connection
 
@@ -260,7 +253,7 @@ class RunLog:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise LsproxyError(
                 f"The run log {self.path} cannot be used: {error}. "
                 "Check the disk and its permissions, or move that file away to start a new log."
