@@ -8,7 +8,7 @@ import json
 import os
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,7 +74,7 @@ class Ledger:
             if track.played:
                 use.played[key] = max(use.played.get(key, 0), max(track.played) + 1)
             if track.loan:
-                use.loans[key] = track.loan.folder
+                use.loans[track.loan.cassette.key] = track.loan.folder
             if track.failed and ending == "passed":
                 ending = "did not finish"  # with an answer, it might have gone on to more calls
         if ending != "passed":
@@ -137,10 +137,11 @@ class Ledger:
         living = {use.folder for use in uses}
         living |= {folder for use in uses for folder in use.loans.values()}
         living |= {parent.as_posix() for folder in living for parent in Path(folder).parents}
-        return sum(
-            folder not in living and os.path.isdir(f"{self.store.root}/{folder}")
-            for folder in strays
-        )
+        return sum(self._holds_cassettes(folder) for folder in strays if folder not in living)
+
+    def _holds_cassettes(self, folder: str) -> bool:
+        branch = replace(self.store.settings, cassettes=Path(self.store.root, folder))
+        return any(Store(branch).walk())
 
 
 def is_test(scope: str) -> bool:
