@@ -1,0 +1,113 @@
+"""LangSmith's hide settings and anonymizers, applied to all of a result before it is logged."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_lsproxy.tracing import sdk, values
+from pytest_lsproxy.tracing.options import variable
+
+Rule = Callable[[Any], Any] | bool | None
+
+_DATASET = "lsproxy_dataset"
+
+
+@dataclass(frozen=True)
+class Privacy:
+    hide_inputs: Rule = None
+    hide_outputs: Rule = None
+    hide_metadata: Rule = None
+    anonymizer: Callable[[Any], Any] | None = None
+    process: Callable[[Any], Any] | None = None
+
+    @classmethod
+    def of(cls, client: Any) -> "Privacy":
+        """A client has read the environment itself."""
+        if client is not None:
+            return cls(**sdk.hiding(client))
+        names = ("HIDE_INPUTS", "HIDE_OUTPUTS", "HIDE_METADATA")
+        inputs, outputs, metadata = (variable(name).strip().lower() == "true" for name in names)
+        return cls(inputs, outputs, metadata)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+    def cover_result(self, result: dict[str, Any]) -> None:
+        # It keeps the uploader from writing over an example that was read from a dataset.
+        dataset = (result.get("metadata") or {}).get(_DATASET)
+        self.cover_span(result)
+        if dataset:
+            result["metadata"][_DATASET] = dataset
+        if reference := result.get("reference_outputs"):
+            covered = {"id": result["id"], "name": result["name"], "outputs": reference}
+            self.cover_span(covered)
+            result["reference_outputs"] = covered["outputs"]
+        if self.hide_inputs or self.anonymizer or self.process:
+            result["node_id"] = _without_parameters(result["node_id"])
+        for feedback in result["feedback"]:
+            if True in (self.hide_inputs, self.hide_outputs):
+                # A comment quotes what it judges.
+                feedback.pop("comment", None)
+                feedback.pop("correction", None)
+            for name in ("comment", "value", "correction", "metadata"):
+                self._anonymize(feedback, name)
+
+    def cover_span(self, span: dict[str, Any]) -> None:
+        rules = {
+            "inputs": self.hide_inputs,
+            "outputs": self.hide_outputs,
+            "metadata": self.hide_metadata,
+        }
+        for name, rule in rules.items():
+            for step in (rule, self.anonymizer):
+                if step and span.get(name):
+                    span[name] = {} if step is True else _tried(step, span[name])
+        if True in (self.hide_inputs, self.hide_outputs):
+            span.pop("attachments", None)
+            span.pop("events", None)
+            if span.get("error"):
+                # An assertion's message quotes the values.
+                span["error"] = span["error"].split(maxsplit=1)[0].partition("(")[0].rstrip(":")
+        self._anonymize(span, "error")
+        self._anonymize(span, "events")
+        if process := self.process:
+            run = span | {"run_type": span.get("kind", "chain")}
+            run = _tried(lambda run: process([run])[0], run)
+            span |= {name: run.get(name) or {} for name in ("inputs", "outputs") if name in span}
+
+    def _anonymize(self, record: dict[str, Any], name: str) -> None:
+        if self.anonymizer and record.get(name):
+            value = record.pop(name)
+            record |= _tried(self.anonymizer, {name: value})
+
+
+def cover(result: dict[str, Any], whole: Privacy, by_span: dict[str, Privacy]) -> None:
+    """A span follows the test's rules, and those of the nearest client at or above it."""
+    spans: Iterable[dict[str, Any]] = (*result["spans"], *result["evaluator_spans"])
+    parents = {span["id"]: span["parent_id"] for span in spans}
+    for span in spans:
+        holder = span["id"]
+        while holder and holder not in by_span:
+            holder = parents.get(holder)
+        whole.cover_span(span)
+        if holder and by_span[holder] != whole:
+            by_span[holder].cover_span(span)
+    whole.cover_result(result)
+
+
+def _tried(rule: Callable[[Any], Any], value: dict[str, Any]) -> dict[str, Any]:
+    """A rule that was written for another shape of data hides everything."""
+    try:
+        covered = values.plain(rule(value))
+    except Exception:
+        return {}
+    return covered if isinstance(covered, dict) else {}
+
+
+def _without_parameters(node_id: str) -> str:
+    """A case's id is made of its inputs."""
+    path, _, test = node_id.partition("::")
+    name, bracket, case = test.partition("[")
+    digest = hashlib.sha256(ascii(case).encode()).hexdigest()[:12]
+    return f"{path}::{name}[{digest}]" if bracket else node_id

@@ -1,0 +1,296 @@
+"""Leads what the langsmith SDK traces and logs into the running trial.
+
+Every private name of the SDK that lsproxy uses is here. Nothing imports the SDK: each of its
+modules is adapted when the user's code loads it, and outside a trial it behaves as usual.
+"""
+
+import functools
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from typing import Any
+
+from lsproxy.errors import LsproxyError
+from lsproxy.records import Span
+from pytest_lsproxy.tracing import values
+from pytest_lsproxy.tracing.imports import after_import
+from pytest_lsproxy.tracing.options import variable
+from pytest_lsproxy.tracing.trial import Trial, current, now
+
+# The project of the spans under a test, and a flag on every span that a trial has taken.
+_OURS = "lsproxy"
+_EVALUATORS = "evaluators"
+_ADDRESSING = ("trace_id", "session_id", "project_id", "start_time", "stop_after_attempt")
+
+_modules: dict[str, Any] = {}
+_entered = ExitStack()
+
+
+@functools.cache
+def adapt(test: Callable[..., Any] | None) -> None:
+    """`test` takes the place of `@langsmith.test`."""
+    after_import(
+        {
+            "langsmith.utils": _adapt_tracking,
+            "langsmith.client": _adapt_client,
+            "langsmith.run_trees": _adapt_runs,
+            "langsmith.run_helpers": _adapt_context,
+            "langsmith._expect": _adapt_expect,
+            "langsmith.testing._internal": functools.partial(_adapt_testing, test=test),
+        }
+    )
+
+
+def enter(trial: Trial) -> None:
+    """Call it in the test's own task: the SDK's state is in context variables."""
+    if "helpers" in _modules:
+        _enter_context(trial)
+    if "testing" in _modules:
+        _enter_test_case(trial)
+
+
+def leave() -> None:
+    _entered.close()
+
+
+def configured_client() -> Any:
+    """The client that the user gave to `tracing_context` or `configure`, if any."""
+    if "helpers" not in _modules:
+        return None
+    return _modules["helpers"].get_tracing_context()["client"] or _modules["trees"]._CLIENT
+
+
+def hiding(client: Any) -> dict[str, Any]:
+    """A client's settings. Each may be a function, and all but "anonymizer" may be a bool."""
+    names = ("hide_inputs", "hide_outputs", "hide_metadata", "anonymizer")
+    settings = {name: getattr(client, f"_{name}", None) for name in names}
+    return settings | {"process": getattr(client, "_process_buffered_run_ops", None)}
+
+
+def credentials(client: Any) -> dict[str, Any]:
+    workspace = getattr(client, "workspace_id", None)
+    return {
+        "api_url": client.api_url,
+        "api_key": client.api_key,
+        "workspace_id": workspace and str(workspace),
+        "web_url": getattr(client, "_web_url", None),
+    }
+
+
+def _patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Replaces a function with one that is given the original as its first argument."""
+
+    def replace(replacement: Callable[..., Any]) -> None:
+        original = getattr(owner, name)
+
+        @functools.wraps(original)
+        def patched(*arguments: Any, **keywords: Any) -> Any:
+            return replacement(original, *arguments, **keywords)
+
+        setattr(owner, name, patched)
+
+    return replace
+
+
+def _adapt_tracking(utils: Any) -> None:
+    @_patch(utils, "test_tracking_is_disabled")
+    def _(original: Any) -> bool:
+        """With tracking off, the run log still wants everything."""
+        return current() is None and bool(original())
+
+
+def _adapt_client(module: Any) -> None:
+    @_patch(module.Client, "create_feedback")
+    def _(original: Any, client: Any, run_id: Any = None, key: str = "", **fields: Any) -> Any:
+        trial, target = current(), str(run_id or fields.get("trace_id"))
+        if trial is None or (target != trial.id and target not in trial.spans):
+            return original(client, run_id, key or "unnamed", **fields)
+        _log_feedback(trial, {"key": key or "unnamed", **fields}, target)
+        told = dict.fromkeys(("created_at", "modified_at"), datetime.now(UTC))
+        told |= {name: fields.get(name) for name in ("score", "comment")}
+        ids = {"id": uuid.uuid4(), "run_id": target, "trace_id": trial.id}
+        return module.ls_schemas.Feedback(key=key, **ids, **told)
+
+
+def _adapt_runs(trees: Any) -> None:
+    _modules["trees"] = trees
+
+    @_patch(trees.RunTree, "post")
+    def _(original: Any, run: Any, exclude_child_runs: bool = True) -> None:
+        if trial := current():
+            _start_span(trial, run)
+            for child in () if exclude_child_runs else run.child_runs:
+                child.post(False)
+        elif run.session_name != _OURS:
+            original(run, exclude_child_runs)
+
+    @_patch(trees.RunTree, "patch")
+    def _(original: Any, run: Any, **keywords: Any) -> None:
+        if (trial := current()) and (span := trial.spans.get(str(run.id))):
+            if not run.end_time:
+                run.end()
+            _fill_span(span, run)
+        elif run.session_name != _OURS and _OURS not in run.extra:
+            original(run, **keywords)
+
+
+def _adapt_context(helpers: Any) -> None:
+    _modules["helpers"] = helpers
+    if trial := current():
+        _enter_context(trial)
+
+
+def _adapt_expect(module: Any) -> None:
+    def submit(fields: dict[str, Any], usual: Callable[[], None]) -> None:
+        if trial := current():
+            _log_feedback(trial, fields)
+        elif _modules["helpers"].get_current_run_tree():
+            usual()
+
+    @_patch(module._Expect, "_submit_feedback")
+    def _(original: Any, expect: Any, key: str, results: dict[str, Any]) -> None:
+        submit({"key": key, **results}, lambda: original(expect, key, results))
+
+    @_patch(module._Matcher, "_submit_feedback")
+    def _(original: Any, matcher: Any, score: int, message: str | None = None) -> None:
+        fields = {"key": "expectation", "score": score, "comment": message}
+        submit(fields, lambda: original(matcher, score, message))
+
+
+def _adapt_testing(module: Any, test: Callable[..., Any] | None) -> None:
+    _modules["testing"] = module
+    if test:
+        module.test = module.unit = test
+    if trial := current():
+        _enter_test_case(trial)
+
+
+def _enter_context(trial: Trial) -> None:
+    helpers, trees = _modules["helpers"], _modules["trees"]
+    root = trees.RunTree(id=trial.id, name=trial.name, inputs={}, project_name=_OURS)
+    _entered.callback(_read_root, trial, root)
+    _entered.enter_context(
+        helpers.tracing_context(**helpers.get_tracing_context() | {"parent": root})
+    )
+    # A new thread starts with no context, and falls back on these.
+    _hold(helpers._context, "_GLOBAL_TRACING_ENABLED", True)
+    _hold(trees, "_CLIENT", _idle_client())
+
+
+def _hold(module: Any, name: str, value: Any) -> None:
+    """Until the trial ends, unless the user sets it."""
+
+    def release() -> None:
+        if getattr(module, name) is value:
+            setattr(module, name, None)
+
+    if getattr(module, name) is None:
+        setattr(module, name, value)
+        _entered.callback(release)
+
+
+@functools.cache
+def _idle_client() -> Any:
+    """LangChain wants a client. The default one starts a thread that calls LangSmith at once."""
+    key = variable("API_KEY") or "unset"
+    return _modules["trees"].Client(api_key=key, auto_batch_tracing=False, info={})
+
+
+def _enter_test_case(trial: Trial) -> None:
+    case = _modules["testing"]._TEST_CASE
+    _entered.callback(case.set, case.get())
+    case.set(_TestCase(trial))
+
+
+class _TestCase:
+    """What `langsmith.testing` needs of the SDK's class of this name."""
+
+    example_id = None
+    test_suite = SimpleNamespace(experiment=SimpleNamespace(name=None))
+
+    def __init__(self, trial: Trial):
+        self._trial, self.run_id = trial, trial.id
+        self.log_inputs, self.log_outputs = trial.log_inputs, trial.log_outputs
+        self.log_reference_outputs = trial.log_reference_outputs
+
+    @property
+    def _logged_outputs(self) -> dict[str, Any] | None:
+        return self._trial.outputs
+
+    def submit_feedback(self, run_id: Any, feedback: Any, **fields: Any) -> None:
+        for each in feedback if isinstance(feedback, list) else [feedback]:
+            _log_feedback(self._trial, {**each, **fields})
+
+
+def _log_feedback(trial: Trial, fields: dict[str, Any], target: str = "") -> None:
+    run = _modules["helpers"].get_current_run_tree() if "helpers" in _modules else None
+    source = str(fields.pop("source_run_id", None) or (run and run.id))
+    kept = {name: value for name, value in fields.items() if name not in _ADDRESSING}
+    if not isinstance(values.plain(kept.get("score")), int | float | None):
+        # LangSmith's plugin does not fail a test for this.
+        kept["value"] = kept.pop("score")
+    trial.log_feedback(kept, source, target)
+
+
+def _read_root(trial: Trial, root: Any) -> None:
+    """Takes what the test set through `get_current_run_tree()`."""
+    if root.outputs and "outputs" not in trial.logged:
+        trial.log_outputs(root.outputs)
+    if root.metadata:
+        trial.logged["metadata"] = values.plain(root.metadata)
+    if root.tags:
+        trial.logged["tags"] = values.plain(root.tags)
+
+
+def _start_span(trial: Trial, run: Any) -> None:
+    if (span_id := str(run.id)) == trial.id:
+        return
+    run.extra[_OURS] = True
+    span: Span = {
+        "id": span_id,
+        "parent_id": run.parent_run_id and str(run.parent_run_id),
+        "name": run.name,
+        "kind": run.run_type,
+        "started": max(trial.started, _moment(run.start_time)),
+        "ended": 0,
+    }
+    _fill_span(span, run)
+    trial.add_span(span, evaluator=run.session_name == _EVALUATORS)
+    if run.ls_client is not None and run.ls_client is not _idle_client():
+        trial.clients[span_id] = run.ls_client
+
+
+def _fill_span(span: Span, run: Any) -> None:
+    """Inputs are read once, unless they were replaced: the app may change the objects it passed."""
+    if "inputs" not in span or run.extra.get("inputs_is_truthy") is False:
+        span["inputs"] = values.plain(run.inputs or {})
+    span["name"], span["metadata"] = run.name, values.plain(run.extra.get("metadata") or {})
+    if not run.end_time:
+        return
+    span["ended"] = max(span["started"], _moment(run.end_time))
+    span["outputs"], span["error"] = values.plain(run.outputs or None), run.error
+    if run.tags:
+        span["tags"] = values.plain(run.tags)
+    if run.events:
+        span["events"] = values.plain(_without_tokens(run.events))
+    for name, given in (run.attachments or {}).items():
+        if isinstance(given, tuple) and (
+            isinstance(given[1], bytes) or run.dangerously_allow_filesystem
+        ):
+            with suppress(LsproxyError):
+                span.setdefault("attachments", {})[name] = values.attachment(name, given)
+
+
+def _without_tokens(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Only the first token's time is of use, and tokens would spell out what is redacted."""
+    tokens = [event for event in events if event.get("name") == "new_token"]
+    first = [{"name": "new_token", "time": event.get("time")} for event in tokens[:1]]
+    return first + [event for event in events if event.get("name") != "new_token"]
+
+
+def _moment(when: datetime) -> float:
+    """By its age, which stays right when the test has frozen time."""
+    age = datetime.now(UTC) - (when if when.tzinfo else when.replace(tzinfo=UTC))
+    return now() - max(0, age.total_seconds())

@@ -1,0 +1,222 @@
+"""Gives each LLM call exactly one span: the one that a wrapper made, or else one from the wire."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple, cast
+
+from lsproxy.engine.calls import Call
+from lsproxy.providers import formats
+from lsproxy.providers.conversation import Conversation, Message
+from lsproxy.records import LlmCall, Result, Span
+
+_LLM_KINDS = ("llm", "embedding")
+_SAMPLE = 200  # characters of a prompt or an answer that are looked for in a span
+
+
+class _Heard(NamedTuple):
+    call: Call
+    said: Conversation
+    open: list[Span]  # when the call began
+
+    @property
+    def answered(self) -> bool:
+        return self.call.answer is not None and self.call.status < 400
+
+
+def add_calls(result: Result, calls: Sequence[Call]) -> None:
+    """Calls that are neither chat nor embeddings get no span."""
+    if calls:
+        _Trace(result).add(sorted(calls, key=lambda call: call.started))
+
+
+def refused(call: Call) -> bool:
+    """Which fails its test. A call that a retry replaced is also left as a "miss"."""
+    return call.source == "miss" and call.status == 400
+
+
+class _Trace:
+    def __init__(self, result: Result):
+        self._result = result
+        self._spans = {s["id"]: s for s in (*result["spans"], *result["evaluator_spans"])}
+        self._judging = {span["id"] for span in result["evaluator_spans"]}
+        self._texts: dict[tuple[str, str], list[str]] = {}
+
+    def add(self, calls: Sequence[Call]) -> None:
+        heard = list(self._listen(calls))
+        by_answer = self._by_answer()
+        rest = [h for h in heard if not self._claim(h, by_answer.get(h.said.response_id, ()))]
+        # The attempt that was answered has the first claim on a span that holds retries.
+        for each in sorted(rest, key=lambda each: not each.answered):
+            wrappers = [s for s in each.open if s["kind"] in _LLM_KINDS and "llm" not in s]
+            if not self._claim(each, self._likeliest(each, self._leaves(wrappers))):
+                self._build(each)
+
+    def _listen(self, calls: Sequence[Call]) -> Iterator[_Heard]:
+        waiting = sorted(self._spans.values(), key=lambda span: -span["started"])
+        open: list[Span] = []
+        for call in calls:
+            if said := formats.read(call.request, call.answer.response if call.answer else None):
+                while waiting and waiting[-1]["started"] <= call.started:
+                    open.append(waiting.pop())
+                open = [span for span in open if span["ended"] >= call.started]
+                yield _Heard(call, said, open[:])
+
+    def _by_answer(self) -> dict[str, list[Span]]:
+        """The innermost wrapper spans, by each id in their outputs."""
+        found = defaultdict(list)
+        wrappers = [span for span in self._spans.values() if span["kind"] in _LLM_KINDS]
+        for span in self._leaves(wrappers):
+            for id in set(_ids(span.get("outputs"))):
+                found[id].append(span)
+        return found
+
+    def _claim(self, heard: _Heard, candidates: Sequence[Span]) -> bool:
+        free = [span for span in candidates if "llm" not in span]
+        if not free:
+            return False
+        # Anthropic's stream wrapper begins its span only once the call is under way.
+        span = next((s for s in free if any(s is each for each in heard.open)), free[0])
+        span["llm"] = _facts(heard)
+        for above in self._ancestors(span):
+            # One wrapper round another: both would count the same tokens.
+            if above["kind"] in _LLM_KINDS and "llm" not in above:
+                above["kind"] = "chain"
+                (above.get("outputs") or {}).pop("usage_metadata", None)
+                above.get("metadata", {}).pop("usage_metadata", None)
+        return True
+
+    def _build(self, heard: _Heard) -> None:
+        holders = [s for s in heard.open if s["kind"] not in _LLM_KINDS or not heard.answered]
+        parent = self._common(self._likeliest(heard, self._leaves(holders)))
+        span = wire_span(heard.call, heard.said, parent["id"] if parent else self._result["id"])
+        span["llm"] = _facts(heard)
+        judging = parent is not None and parent["id"] in self._judging
+        self._result["evaluator_spans" if judging else "spans"].append(span)
+
+    def _likeliest(self, heard: _Heard, spans: list[Span]) -> list[Span]:
+        """Of spans that ran side by side, those that hold the call's answer or its prompt."""
+        if len(spans) < 2:
+            return spans
+        answer = heard.said.replies[0].text[:_SAMPLE] if heard.said.replies else ""
+        prompt = heard.said.prompt[-1].text if heard.said.prompt else ""
+
+        def likeness(span: Span) -> tuple[bool, int]:
+            outputs = self._strings(span, "outputs") if answer else ()
+            shared = (len(text) for text in self._strings(span, "inputs") if text in prompt)
+            return any(answer in text for text in outputs), max(shared, default=0)
+
+        scores = [likeness(span) for span in spans]
+        best = max(scores)
+        return [span for span, score in zip(spans, scores, strict=True) if score == best]
+
+    def _common(self, spans: list[Span]) -> Span | None:
+        """The innermost span that certainly holds a call made in one of `spans`."""
+        if not spans:
+            return None
+        lines = [[span, *self._ancestors(span)] for span in spans]
+        shared = set.intersection(*({each["id"] for each in line} for line in lines))
+        found = next((span for span in lines[0] if span["id"] in shared), None)
+        # A judge shares no span with the app, which it has interrupted, or with other judges.
+        return spans[-1] if found is None and spans[-1]["id"] in self._judging else found
+
+    def _leaves(self, spans: list[Span]) -> list[Span]:
+        outer = {above["id"] for span in spans for above in self._ancestors(span)}
+        return [span for span in spans if span["id"] not in outer]
+
+    def _ancestors(self, span: Span) -> Iterator[Span]:
+        for _ in self._spans:  # bounded, as users choose ids
+            if (parent := self._spans.get(span["parent_id"] or "")) is None:
+                return
+            yield (span := parent)
+
+    def _strings(self, span: Span, field: str) -> list[str]:
+        if (span["id"], field) not in self._texts:
+            self._texts[span["id"], field] = list(_strings(span.get(field)))
+        return self._texts[span["id"], field]
+
+
+def wire_span(call: Call, said: Conversation, parent_id: str) -> Span:
+    """In OpenAI's shape, whatever the provider, as LangSmith shows that as a chat."""
+    inputs: dict[str, Any] = {"model": said.model, **said.parameters}
+    outputs: dict[str, Any] | None = None
+    if said.kind == "embeddings":
+        inputs["input"] = [message.text for message in said.prompt]
+    else:
+        inputs["messages"] = [_message(message) for message in said.prompt]
+        if said.tools:
+            inputs["tools"] = list(said.tools)
+        if said.replies:
+            choices = [
+                {"index": index, "message": _message(reply), "finish_reason": said.finish_reason}
+                for index, reply in enumerate(said.replies)
+            ]
+            outputs = {"id": said.response_id, "choices": choices}
+    return {
+        "id": str(uuid.uuid4()),
+        "parent_id": parent_id,
+        "name": said.model or said.kind,
+        "kind": "llm" if said.kind == "chat" else "embedding",
+        "started": call.started,
+        "ended": max(call.started, call.ended),
+        "inputs": inputs,
+        "outputs": outputs,
+        "error": _error(call, said),
+        "metadata": {"lsproxy_request": str(call.request)},
+    }
+
+
+def _message(message: Message) -> dict[str, Any]:
+    tool_calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in message.tool_calls
+    ]
+    extras = {
+        "tool_calls": tool_calls,
+        "tool_call_id": message.tool_call_id,
+        "reasoning_content": message.reasoning,
+    }
+    return {"role": message.role, "content": message.text} | {k: v for k, v in extras.items() if v}
+
+
+def _error(call: Call, said: Conversation) -> str | None:
+    if call.source == "fault":
+        return f"A fault that the test asked for: {call.status or 'no answer'}."
+    if refused(call):
+        return "lsproxy refused this call. The test's failure says why."
+    if call.status >= 400 or said.error:
+        return f"{call.status}: {said.error}".removesuffix(": ")
+    return None if call.answer and said.finished else "The answer did not arrive whole."
+
+
+def _facts(heard: _Heard) -> LlmCall:
+    call, said = heard.call, heard.said
+    spend = call.answer.usage if call.answer else None
+    facts = {
+        "provider": said.provider,
+        "model": said.model,
+        **(asdict(said.usage) if said.usage else {}),
+        "cost": spend["cost"] if spend else None,
+        "replayed": call.replayed,
+        "key": call.key,
+    }
+    return cast(LlmCall, facts)
+
+
+def _ids(value: Any) -> Iterator[str]:
+    for name, item in value.items() if type(value) is dict else ():
+        if type(item) is str and item and name in ("id", "response_id"):
+            yield item
+        elif type(item) in (dict, list):
+            yield from _ids(item)
+    for item in value if type(value) is list else ():
+        yield from _ids(item)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if type(value) is str:
+        yield value
+    elif type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            yield from _strings(item)
