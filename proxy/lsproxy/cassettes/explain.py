@@ -124,7 +124,7 @@ def _same_call(store: Store, folder: str, match: _Match, rules: Rules) -> str:
     return (
         f"The same call is recorded for {_scope(match)} ({where}), whose answer is not lent to "
         "this test. If that is this test's old name, move its cassettes to "
-        f"{wording.one_line(store.shown(folder), 400)}."
+        f'{wording.one_line(store.shown(folder), 400)} and correct their "scope".'
     )
 
 
