@@ -98,6 +98,7 @@ class Judge:
         lambda outputs, strict=3, **rest: (strict, rest) == (3, {}),
         lambda **every: every == {"inputs": "in", "outputs": "out", "reference_outputs": "ref"},
         functools.partial(lambda outputs, tone: tone == "dry", tone="dry"),
+        functools.partial(lambda inputs: inputs == "preset", inputs="preset"),
         Judge(),
         lambda outputs: Judge()(actual=outputs, reference_outputs="ref"),
         ls.wrap_evaluator(Judge()),

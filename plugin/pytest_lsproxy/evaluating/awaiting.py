@@ -1,7 +1,7 @@
-"""Lets sync and async tests use sync and async evaluators, and fails one that forgets to await."""
+"""Lets sync and async tests use sync and async evaluators, and fails a test that drops a check."""
 
 import threading
-from collections.abc import Awaitable, Coroutine, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from functools import cache
 from inspect import CORO_CREATED, getcoroutinestate
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_handed_out: list[Coroutine[Any, Any, Any]] | None = None
+_Debt = tuple[Callable[[], bool], str]
+_debts: list[_Debt] | None = None  # of the running test
 
 
 class Done:
@@ -33,9 +34,18 @@ def in_event_loop() -> bool:
     return True
 
 
+def owe(is_paid: Callable[[], bool], message: str) -> None:
+    """The running test fails with `message`, unless `is_paid()` when it ends."""
+    if _debts is not None:
+        _debts.append((is_paid, message))
+
+
 def must_await(coroutine: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
-    if _handed_out is not None:
-        _handed_out.append(coroutine)
+    owe(
+        lambda: getcoroutinestate(coroutine) != CORO_CREATED,
+        "An async evaluator or embedder never ran, so nothing was checked. "
+        "Put `await` before that `ls.expect(...)` or wrapped evaluator.",
+    )
     return coroutine
 
 
@@ -73,20 +83,13 @@ def _loop() -> "asyncio.AbstractEventLoop":
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, None, None]:
-    global _handed_out
-    __tracebackhide__ = True
-    mine: list[Coroutine[Any, Any, Any]] = []
-    _handed_out = mine
+    global _debts
+    mine: list[_Debt] = []
+    _debts = mine
     try:
         yield
     finally:
-        _handed_out = None
-        forgotten = [each for each in mine if getcoroutinestate(each) == CORO_CREATED]
-        for each in forgotten:
-            each.close()
-    if forgotten:
-        pytest.fail(
-            "An async evaluator or embedder never ran, so nothing was checked. "
-            "Put `await` before that `ls.expect(...)` or wrapped evaluator.",
-            pytrace=False,
-        )
+        _debts = None
+    for is_paid, message in mine:
+        if not is_paid():
+            pytest.fail(message, pytrace=False)

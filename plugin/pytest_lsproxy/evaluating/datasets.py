@@ -1,19 +1,21 @@
 """A LangSmith dataset's examples as cases. The engine keeps a copy beside the cassettes."""
 
 import warnings
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from lsproxy.errors import LsproxyError
+from lsproxy.settings import Mode
 from pytest_lsproxy.evaluating.cases import Case, case_id
 from pytest_lsproxy.session import Session
 
-_REFRESH = "pytest --collect-only --lsproxy-mode=record"
 
-
-def cases(name: str, client: Any, session: Session) -> list[Case]:
-    return [_case(example, name) for example in _examples(name, client, session)]
+def cases(name: str, client: Any, test_file: Path, session: Session) -> list[Case]:
+    # Like a wide fixture's calls, a dataset is shared with tests that may not be running.
+    mode = session.naming._wide("", test_file)["mode"]
+    return [_case(example, name) for example in _examples(name, client, mode, session)]
 
 
 def _case(example: dict[str, Any], dataset: str) -> Case:
@@ -29,8 +31,7 @@ def _case(example: dict[str, Any], dataset: str) -> Case:
     return Case(case_id(example["inputs"], example["id"]), arguments)
 
 
-def _examples(name: str, client: Any, session: Session) -> list[dict[str, Any]]:
-    mode = session.settings.mode
+def _examples(name: str, client: Any, mode: Mode, session: Session) -> list[dict[str, Any]]:
     copy = session.link.ask("chore.read_dataset", name=name)
     examples: list[dict[str, Any]] | None = copy["examples"]
     if examples is not None and (copy["fresh"] or mode in ("auto", "replay")):
@@ -38,7 +39,7 @@ def _examples(name: str, client: Any, session: Session) -> list[dict[str, Any]]:
     if mode == "replay":
         raise LsproxyError(
             f"The dataset {name!r} has no copy at {copy['path']}, and replay mode fetches nothing. "
-            f"Set LANGSMITH_API_KEY, run `{_REFRESH}`, and commit that file."
+            "Set LANGSMITH_API_KEY, run `pytest --lsproxy-mode=auto`, and commit that file."
         )
     try:
         fetched = _fetch(name, client)

@@ -37,22 +37,27 @@ def each(
     """
     session = require_session("ls.each")
     caller = sys._getframe(1)
-    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+    file = Path(caller.f_code.co_filename).resolve()
     try:
         if (cases is None) == (dataset is None) or (dataset and (input_keys or output_keys)):
             raise LsproxyError("ls.each takes either cases and their keys, or `dataset=`.")
         if cases is None:
-            found = datasets.cases(str(dataset), client, session)
+            found = datasets.cases(str(dataset), client, file, session)
         else:
             columns = Columns(_names(input_keys), _names(output_keys))
-            found = _read(cases, columns, Path(caller.f_code.co_filename).parent, session)
+            found = _read(cases, columns, file.parent, session)
         found = _of_split(found, split)
     except LsproxyError as error:
-        where = place.removeprefix(f"{session.settings.root}{os.sep}")
+        where = f"{_shown(file, session)}:{caller.f_lineno}"
         raise pytest.Collector.CollectError(printable(f"{error}\n(ls.each at {where})")) from None
     marker = pytest.mark.langsmith
     parameters = [pytest.param(id=case.id, marks=marker(**case.arguments)) for case in found]
     return pytest.mark.parametrize((), parameters)
+
+
+def _shown(path: Path, session: Session) -> str:
+    root = session.settings.root
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 def _names(keys: Sequence[str]) -> Sequence[str]:
@@ -60,14 +65,12 @@ def _names(keys: Sequence[str]) -> Sequence[str]:
 
 
 def _read(source: Source, columns: Columns, folder: Path, session: Session) -> list[Case]:
-    root = session.settings.root
     if isinstance(source, str | os.PathLike):
-        path = _find(Path(source), folder, root)
+        path = _find(Path(source), folder, session.settings.root)
         try:
             return cases(rows.read(path, columns, session), columns, path.parent)
         except BadRow as error:
-            shown = path.relative_to(root) if path.is_relative_to(root) else path
-            raise LsproxyError(f"{shown.as_posix()}:{error.line}: {error}") from None
+            raise LsproxyError(f"{_shown(path, session)}:{error.line}: {error}") from None
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise LsproxyError(
             "Write `@ls.each([...])` or `@ls.each(PATH)`: "

@@ -131,13 +131,13 @@ def _arguments(evaluator: Callable[..., Any], given: dict[str, Any]) -> inspect.
                 f"`{name}=` along with the evaluator."
             )
         rest.pop(meant, None)
-        keeps_default = name in preset and meant != "outputs"
-        if has_default and (given.get(meant) is None or (keeps_default and meant in _USUAL)):
-            continue
+        value = given.get(meant, parameter.default)
+        if has_default and meant in ("inputs", "reference_outputs"):
+            value = parameter.default if value is None or name in preset else value
         if parameter.kind is parameter.POSITIONAL_ONLY:
-            positional.append(given[meant])
-        else:
-            named[name] = given[meant]
+            positional.append(value)
+        elif not has_default or value is not parameter.default:
+            named[name] = value
     kinds = [parameter.kind for parameter in signature.parameters.values()]
     names_none = all(name in rest for name in _USUAL)
     if not (names_none and inspect.Parameter.VAR_KEYWORD in kinds):

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from lsproxy.errors import LsproxyError, printable
 from pytest_lsproxy.evaluating import closeness
-from pytest_lsproxy.evaluating.awaiting import Done, in_event_loop, must_await
+from pytest_lsproxy.evaluating.awaiting import Done, in_event_loop, must_await, owe
 from pytest_lsproxy.evaluating.evaluators import Judgement, is_async, unwrapped
 
 Test = Callable[[Any], object]
@@ -84,8 +84,15 @@ class ScoreExpectation(_Comparisons):
 
     def __init__(self, judgement: Judgement, key: str | None, negated: bool):
         self._judgement, self._key, self._negated = judgement, key, negated
+        self._claims: list[str] = []  # shared with the copy that `not_` makes
+        owe(
+            lambda: bool(self._claims),
+            f"evaluated_by({judgement.name}) checks nothing by itself. Follow it with a check, "
+            "such as `.to_be_greater_than(0.5)`, or log its score with ls.wrap_evaluator.",
+        )
 
     def _check(self, claim: str, test: Test) -> Awaitable[None]:
+        self._claims.append(claim)
         if not self._judgement.feedback:
             if is_async(self._judgement.evaluator) and in_event_loop():
                 return must_await(self._check_async(claim, test))
