@@ -1,6 +1,10 @@
-"""Run logs to report on."""
+"""Run logs to report on, and the data in a report."""
 
+import base64
+import json
+import re
 import uuid
+import zlib
 
 from lsproxy.runs.log import RunLog
 
@@ -70,3 +74,12 @@ def many(count):
                 call(f"{article}\n{question}", answer, replayed=n % 20 > 0, started=0.3),
             ],
         )
+
+
+def embedded(path, part):
+    """For each side of a report, the "rows", "details" or "texts" of its results."""
+    sides = {}
+    pattern = rf'(?s)data-side="(\d)" hidden>.*?class="{part}">(.*?)<'
+    for side, packed in re.findall(pattern, path.read_text(encoding="utf-8")):
+        sides.setdefault(side, []).extend(json.loads(zlib.decompress(base64.b64decode(packed))))
+    return list(sides.values())

@@ -1,10 +1,7 @@
 """`lsproxy report`: which runs it takes, where it writes, and what it refuses."""
 
-import base64
-import json
 import re
 import shlex
-import zlib
 
 import pytest
 from click.testing import CliRunner
@@ -13,7 +10,7 @@ from lsproxy.cli import main
 from lsproxy.runs.log import RunLog
 from lsproxy.runs.report import page
 from tests.project import CHECKOUT
-from tests.report.logs import add_run, many, result
+from tests.report.logs import add_run, embedded, many, result
 
 
 @pytest.fixture
@@ -29,12 +26,7 @@ def report(*arguments):
 
 def sides(path):
     """The names of the tests on each side."""
-    found = {}
-    pattern = r'(?s)data-side="(\d)" hidden>.*?class="rows">(.*?)<'
-    for side, rows in re.findall(pattern, path.read_text(encoding="utf-8")):
-        rows = json.loads(zlib.decompress(base64.b64decode(rows)))
-        found.setdefault(side, []).extend(row["node"].partition("::")[2] for row in rows)
-    return list(found.values())
+    return [[row["node"].partition("::")[2] for row in rows] for rows in embedded(path, "rows")]
 
 
 def test_runs_are_chosen_by_age_id_or_name_and_shards_are_joined(state):

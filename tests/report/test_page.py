@@ -92,7 +92,8 @@ def shop(written):
 def test_it_sums_a_run_up(report, shop):
     report.open(shop)
     assert "tents · 0123456" in words(report.page.locator("#runs"))
-    assert report.card("Pass rate") == "Pass rate 66.7% 4 passed · 2 failed · 1 skipped"
+    outcomes = "4 passed · 2 failed · 1 skipped, with repetitions"
+    assert report.card("Pass rate") == f"Pass rate 66.7% {outcomes}"
     assert report.card("accuracy") == "accuracy 0.55 ± 0.45 · 0 to 1 · 5 scores"
     bins = report.page.locator(".histogram").get_attribute("aria-label")
     assert bins == "Counts from 0 to 1: 1, 0, 1, 0, 0, 1, 0, 0, 0, 2"
@@ -100,6 +101,7 @@ def test_it_sums_a_run_up(report, shop):
     assert report.card("LLM calls") == "LLM calls 4 1 replayed · 3 live · 168 tokens"
     assert "2/3 passed accuracy 0.5 ± 0.5" in words(report.row("test_sampled"))
     assert "Yes, zips are." in words(report.row("test_warranty"))
+    assert "Not written yet" in words(report.row("test_later"))
 
 
 def test_an_unknown_price_is_not_zero(report, shop):

@@ -53,6 +53,7 @@ def entry(result: Result) -> Entry:
         "seconds": result["ended"] - result["started"],
         "input": _preview(details["inputs"]),
         "output": _preview(details["outputs"]) or said[:_PREVIEW],
+        "problem": (result.get("error") or "")[:_PREVIEW].partition("\n")[0],
         "digest": zlib.crc32(_sorted_json(result.get("outputs") or said).encode()),
         "scores": [
             [each["key"], each["score"], each["value"][:_PREVIEW]]

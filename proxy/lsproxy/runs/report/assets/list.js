@@ -99,6 +99,8 @@ function nameParts({ node }) {
   return cut < 0 ? ["", node] : [node.slice(0, cut), node.slice(cut + 2)];
 }
 
+const outputOf = ([row]) => row.output || h("span.muted", row.problem);
+
 function nameCell(test) {
   const rows = test.sides.findLast((side) => side.length);
   const [file, name] = nameParts(test);
@@ -109,7 +111,7 @@ function nameCell(test) {
 function runCells({ sides: [rows] }) {
   const money = spending(rows);
   return [
-    h("div.wide.output", rows[0].output),
+    h("div.wide.output", outputOf(rows)),
     h("div.wide.chips", scoreChips(rows)),
     h("div.wide.chips", callBadges(money)),
     h("div.wide.end.muted", money.all.calls ? cost(money.all) : "–"),
@@ -121,7 +123,7 @@ function pairCells(test) {
   const cell = (rows) => {
     if (!rows.length) return h("div.wide.muted", "not run");
     const chips = h("div.chips", scoreChips(rows), callBadges(spending(rows)));
-    return h("div.wide.named", outcomeIcon(outcomeOf(rows)), h("div.lines", h("span", rows[0].output), chips));
+    return h("div.wide.named", outcomeIcon(outcomeOf(rows)), h("div.lines", h("span", outputOf(rows)), chips));
   };
   const [change] = changesOf(test);
   const tone = { regressed: ".bad", fixed: ".good" }[change] ?? "";

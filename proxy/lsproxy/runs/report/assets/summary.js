@@ -67,10 +67,11 @@ function passCard(sides) {
     const tally = Object.fromEntries(OUTCOME_ORDER.map((outcome) => [outcome, 0]));
     for (const row of rows) tally[row.outcome]++;
     const counts = Object.entries(tally).filter(([, count]) => count);
+    const note = dotted(...counts.map(([outcome, count]) => `${WHOLE.format(count)} ${outcome}`));
     return {
       value: rates[side] === undefined ? "–" : percent(rates[side]),
       chart: stackedBar("data-outcome", counts),
-      note: dotted(...counts.map(([outcome, count]) => `${WHOLE.format(count)} ${outcome}`)) || "none",
+      note: rows.some((row) => row.repetition) ? `${note}, with repetitions` : note || "none",
     };
   };
   return card("Pass rate", sides.map(figure), delta(rates, (gap) => `${decimal(gap * 100)} points`, true));

@@ -73,17 +73,17 @@ function spanDetails(span) {
   const values = () => [fieldSection("Inputs", span.inputs), fieldSection("Outputs", span.outputs)];
   const talks = span.prompt.length + span.replies.length > 0;
   return [
-    h("p.facts", h("b", span.name), span.llm && h("span.muted", callFacts(span.llm))),
+    h("p.facts", h("b", span.name), span.llm && h("span.muted", callFacts(span))),
     errorText(span.error),
     talks ? [conversation(span), folded("Inputs and outputs as traced", values)] : values(),
     span.metadata.length > 0 && folded("Metadata", () => fieldList(span.metadata)),
   ];
 }
 
-function callFacts(llm) {
-  const tokens = (name, word) => llm[name] > 0 && `${WHOLE.format(llm[name])} ${word}`;
+function callFacts({ name, llm }) {
+  const tokens = (kind, word) => llm[kind] > 0 && `${WHOLE.format(llm[kind])} ${word}`;
   return dotted(
-    llm.model,
+    llm.model !== name && llm.model,
     tokens("input_tokens", "tokens in"),
     tokens("cache_read_tokens", "cached"),
     tokens("output_tokens", "out"),
