@@ -30,7 +30,7 @@ class Guard:
                 "socket.connect": self._connecting,
                 "subprocess.Popen": self._spawning,
             }
-        self._placeholders = [n for n, value in os.environ.items() if services.PLACEHOLDER in value]
+        self._placeholders = attachment.placeholders
         if self._placeholders:
             handlers["open"] = self._opening
         self._handlers = handlers
@@ -64,7 +64,7 @@ class Guard:
             return
         name = services.plain_name(host, port)
         advice = (
-            "Let it take its proxy from the environment (for aiohttp, trust_env=True; for httpx, "
+            "Let it take its proxy from the environment (no trust_env=False, and for httpx "
             "no transport= of its own), keep the proxy variables if you clear the environment, or "
             f'give it the base URL os.environ["LSPROXY_URL"] + "/{name}".'
         )
@@ -84,9 +84,10 @@ class Guard:
         name, value = os.fsdecode(name), os.fsdecode(value)
         is_base_url = name in self._base_urls
         is_secret = services.is_secret_variable(name) or f"env:{name.lower()}" in self._named
-        if not (is_base_url or is_secret) or services.PLACEHOLDER in value:
+        if not (is_base_url or is_secret):
             return
-        if os.getpid() == self._pid:
+        is_real = services.PLACEHOLDER not in value
+        if is_real and os.getpid() == self._pid:
             self._attachment.link.tell("environ", name=name, value=value, own=not self.in_test)
         if not self._attachment.routed:
             return
@@ -98,7 +99,7 @@ class Guard:
             if not environment.no_proxy_for(self._settings, self._base_urls):
                 variables |= (changes := environment.both_cases({"no_proxy": ""}))
                 environment.apply(changes, os.environ)
-        elif value and not self.in_test:
+        elif value and is_real and not self.in_test:
             self._withdraw({name}, keep=name)
 
     def _opening(self, path: Any, *_: Any) -> None:
@@ -113,9 +114,9 @@ class Guard:
                 self._handlers["open"] = self._opening
 
     def _withdraw(self, real: set[str], keep: str = "") -> None:
-        for name in self._placeholders:
-            held = services.PLACEHOLDER in os.environ.get(name, "")
-            if held and name != keep and real.intersection(placeholders.aliases(name)):
+        for name, value in self._placeholders.items():
+            held = os.environ.get(name) == value
+            if held and name != keep and real & placeholders.displacers(name):
                 del os.environ[name]
 
     def _spawning(self, _: Any, __: Any, ___: Any, env: Any) -> None:

@@ -12,6 +12,7 @@ from lsproxy.protocol import Outcome, Tally
 from lsproxy.routing import summary
 from lsproxy.routing.attachment import Attachment
 from lsproxy.settings import Settings
+from pytest_lsproxy import clients
 from pytest_lsproxy.census import Census
 from pytest_lsproxy.fixture import Calls
 from pytest_lsproxy.guard import Guard
@@ -52,11 +53,14 @@ class Session:
         self.attachment = Attachment(settings, self.naming.of_session(), run_id=run_id)
         self.link, self.run_id = self.attachment.link, self.attachment.run_id
         self.guard = Guard(self.attachment)
+        if self.attachment.routed:
+            clients.route()
         self._tally: Tally | None = None
         self._trouble = ""
 
     def close(self) -> None:
         _active.remove(self)
+        clients.flush()
         self.guard.stop()
         self.attachment.close()
 

@@ -11,6 +11,9 @@ PLACEHOLDER = "lsproxy-placeholder"
 # One file in this folder of the cassettes for each key variable that a recording was made with.
 KEYS_FOLDER = ".keys"
 OLLAMA_PORT = 11434
+OLLAMA = "OLLAMA_HOST"
+GOOGLE_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
+TIKTOKEN_CACHES = ("TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR")
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,24 @@ class Provider:
     header: str = "authorization"
     key_files: tuple[str, ...] = ()  # where its SDK looks when no variable is set
     key_prefix: str = ""
+    together: tuple[str, ...] = ()  # a key is of no use without these
+    elsewhere: tuple[str, ...] = ()  # variables that lead a cloud's SDK to other credentials
+    account: tuple[str, ...] = ()  # variables that are no secret, and end up in the address
 
+
+_AZURE_ACCOUNT = (
+    *("AZURE_OPENAI_ENDPOINT", "OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION"),
+    *("AZURE_API_BASE", "AZURE_API_VERSION"),
+)
+# Azure's other way in, with a token from Microsoft Entra.
+ENTRA = Provider(
+    (),
+    ("AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_FEDERATED_TOKEN_FILE"),
+    key_files=("~/.azure",),
+    together=("AZURE_CLIENT_ID", "AZURE_TENANT_ID"),
+    elsewhere=("AZURE_CLIENT_ID", "AZURE_CONFIG_DIR", "IDENTITY_ENDPOINT", "MSI_ENDPOINT"),
+    account=_AZURE_ACCOUNT,
+)
 
 PROVIDERS = (
     Provider(("api.openai.com", "*.api.openai.com"), ("OPENAI_API_KEY",)),
@@ -28,30 +48,54 @@ PROVIDERS = (
         ("*.openai.azure.com", "*.ai.azure.com", "*.cognitiveservices.azure.com"),
         ("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_API_KEY"),
         "api-key",
+        account=_AZURE_ACCOUNT,
     ),
+    ENTRA,
     Provider(
         ("api.anthropic.com",),
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         "x-api-key",
-        key_files=("~/.config/anthropic",),
+        key_files=("~/.config/anthropic", "$ANTHROPIC_CONFIG_DIR"),
     ),
     Provider(
         ("generativelanguage.googleapis.com",),
         ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
         "x-goog-api-key",
     ),
-    Provider(("*aiplatform.googleapis.com", "aiplatform.*.googleapis.com"), ()),
+    Provider(
+        ("*aiplatform.googleapis.com", "aiplatform.*.googleapis.com"),
+        (GOOGLE_FILE,),
+        key_files=(
+            "~/.config/gcloud/application_default_credentials.json",
+            "$APPDATA/gcloud/application_default_credentials.json",
+        ),
+        elsewhere=("CLOUDSDK_CONFIG", "K_SERVICE", "CLOUD_RUN_JOB"),
+        account=(
+            *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "GOOGLE_GENAI_USE_VERTEXAI"),
+            *("GOOGLE_GENAI_USE_ENTERPRISE", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
+            *("VERTEXAI_PROJECT", "VERTEXAI_LOCATION"),
+        ),
+    ),
     Provider(
         ("bedrock*.amazonaws.com", "bedrock*.api.aws"),
-        ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
+        (
+            *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+            *("AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+        ),
         key_files=("~/.aws/credentials", "~/.aws/config"),
+        together=("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+        elsewhere=(
+            *("AWS_PROFILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_ROLE_ARN"),
+            *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
+        ),
+        account=("AWS_DEFAULT_REGION", "AWS_REGION", "AWS_REGION_NAME"),
     ),
     Provider(("api.mistral.ai", "codestral.mistral.ai"), ("MISTRAL_API_KEY",)),
     Provider(("api.cohere.com", "api.cohere.ai"), ("CO_API_KEY", "COHERE_API_KEY")),
     Provider(
         ("router.huggingface.co", "api-inference.huggingface.co", "*.endpoints.huggingface.cloud"),
         ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUGGINGFACEHUB_API_TOKEN"),
-        key_files=("~/.cache/huggingface/token",),
+        key_files=("~/.cache/huggingface/token", "$HF_HOME/token", "$HF_TOKEN_PATH"),
         key_prefix="hf_",
     ),
     Provider(("openrouter.ai",), ("OPENROUTER_API_KEY",)),
@@ -83,7 +127,7 @@ BASE_URL_VARIABLES = (
     "GROQ_BASE_URL",
     "MISTRAL_BASE_URL",
     "LITELLM_PROXY_API_BASE",
-    "OLLAMA_HOST",
+    OLLAMA,
     "OLLAMA_BASE_URL",
     "OLLAMA_API_BASE",
 )
@@ -107,6 +151,15 @@ def provider_with_key(variable: str) -> Provider | None:
 
 def is_secret_variable(name: str) -> bool:
     return _SECRET_VARIABLE.search(name) is not None
+
+
+def is_account_setting(name: str, value: str) -> bool:
+    """Whether a value may be committed, and set from there: an address must be the provider's."""
+    if name.endswith(("_ENDPOINT", "_BASE")):
+        match = re.fullmatch(r"https://([a-zA-Z\d.-]+)(/[\w./-]*)?", value)
+        provider = match and provider_at(match[1].lower())
+        return bool(provider and name in provider.account)
+    return re.fullmatch(r"[\w-]{1,100}", value, re.ASCII) is not None
 
 
 def is_loopback(host: str) -> bool:
@@ -136,8 +189,9 @@ def recorded_name(
     if pattern:
         return pattern
     if variable:
+        variable = OLLAMA if variable.startswith("OLLAMA") else variable
         return "$" + variable.replace("OPENAI_API_BASE", "OPENAI_BASE_URL")
-    return "$OLLAMA_HOST" if port == OLLAMA_PORT else None
+    return f"${OLLAMA}" if port == OLLAMA_PORT else None
 
 
 def plain_name(host: str, port: int) -> str:
@@ -147,7 +201,7 @@ def plain_name(host: str, port: int) -> str:
 
 def base_urls(environ: Mapping[str, str]) -> dict[str, tuple[str, int]]:
     return {
-        name: address(environ[name], OLLAMA_PORT if name == "OLLAMA_HOST" else 443)
+        name: address(environ[name], OLLAMA_PORT if name == OLLAMA else 443)
         for name in BASE_URL_VARIABLES
         if environ.get(name)
     }

@@ -60,7 +60,7 @@ def command(shell: str | None, unset: bool) -> None:
         if not (running := daemon.find(settings.root)) or not running.status["trust"]:
             raise LsproxyError("lsproxy is not running for this project. Run `lsproxy start`.")
         routing = environment.routing(running.status["port"], running.status["trust"], own)
-        changes |= environment.undoable(routing, own) | placeholders.needed(settings, own)
+        changes |= environment.undoable(routing | placeholders.needed(settings, own), own)
     usual = "powershell" if sys.platform == "win32" else "bash"
     login = os.path.basename(os.environ.get("SHELL", usual)).replace("pwsh", "powershell")
     write = _SHELLS.get(shell or login, _posix)

@@ -4,8 +4,9 @@ import re
 import ssl
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 
-from lsproxy.engine import recorder, relay, routes
+from lsproxy.engine import recorder, relay, routes, sign_in
 from lsproxy.engine.authority import Authority
 from lsproxy.engine.exchange import Exchange
 from lsproxy.engine.routes import Server
@@ -76,6 +77,9 @@ class Doors:
             return _pass_on(worker, exchange)
         if routes.is_telemetry(host, path):
             return exchange.respond(204, ())
+        if (step := sign_in.step_of(exchange)) and not _from_a_page(exchange):
+            spawn(sign_in.serve(worker, exchange, step))
+            return None
         if routes.is_lookup(exchange.method, host, path):
             scope = worker.lookups
         elif server.kind == "other" and (host, path) not in worker.followed:
@@ -85,7 +89,11 @@ class Doors:
             return _unrecordable(worker, exchange, "A WebSocket")
         if _from_a_page(exchange):
             return exchange.refuse(403, "A web page may not use this proxy.")
-        return recorder.answer(worker, scope, exchange, _read(exchange, server))
+        request = _read(exchange, server)
+        if scope is worker.lookups:
+            # A client with the file in its cache sends only a HEAD, and a fresh clone needs more.
+            request = replace(request, method="GET")
+        return recorder.answer(worker, scope, exchange, request)
 
     def _connect(self, worker: Worker, exchange: Exchange) -> None:
         match = _CONNECT.fullmatch(exchange.target)
@@ -179,7 +187,8 @@ def _pass_on_other(worker: Worker, exchange: Exchange, server: Server) -> None:
 
 
 def _pass_on(worker: Worker, exchange: Exchange) -> None:
-    if PLACEHOLDER in exchange.target:
+    in_body = not is_loopback(exchange.host) and PLACEHOLDER.encode() in exchange.body
+    if in_body or PLACEHOLDER in exchange.target:
         raise LsproxyError(f"A call to {exchange.host} has a placeholder for a key. Set the key.")
 
     async def send() -> None:

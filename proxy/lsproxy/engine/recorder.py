@@ -114,7 +114,7 @@ class _Recording:
         if lent := playback.borrow(holdings, call.request, call.key, place, own_key=keys.are_own):
             self.exchange.on_gone = None
             self.play(lent, place, "borrowed")
-            await self._save([])
+            await self._save(None)
             return lent
         if message := await misses.refusal(worker, self.scope, call, keys):
             raise LsproxyError(message)
@@ -124,12 +124,16 @@ class _Recording:
         return kept
 
     async def _ask_provider(self, flight: Flight, keys: Keys) -> Answer | None:
-        from lsproxy.engine import live
+        from lsproxy.engine import live, lookups
         from lsproxy.providers.failures import error_message
 
         exchange, call, playback = self.exchange, self.call, self.playback
+        is_lookup = self.scope is self.worker.lookups
         try:
-            got = await live.fetch(self.worker.upstream, flight, unseen=self.cut is not None)
+            if is_lookup:
+                got = await lookups.fetch(self.worker, flight)
+            else:
+                got = await live.fetch(self.worker.upstream, flight, unseen=self.cut is not None)
         except (Unreachable, live.CutShort) as error:
             self._give_up(flight)
             if isinstance(error, live.CutShort):
@@ -143,6 +147,8 @@ class _Recording:
         call.ended = time.time()
         # Before the client can act on the answer, so that its next call is redacted alike.
         response = self.worker.redactor.response(got.response)
+        if is_lookup:
+            lookups.check_whole(exchange, got.response, response)
         self._follow(response)
         error_text = error_message(response)
         judged = verdict.verdict(response, error_text)
@@ -160,7 +166,7 @@ class _Recording:
         found, whole = await self._price(response, got.timing(), keys)
         if good and whole:
             playback.keep(call.request, call.key, flight.place, found, held=held)
-            await self._save(keys.variables() if response.status < 300 else [])
+            await self._save(keys if response.status < 300 else None)
         self.conclude("recorded" if good and whole else "live")
         if late and self.cut is not None:
             playback.release(call.key, flight.place)
@@ -190,14 +196,14 @@ class _Recording:
         self.call.answer, whole = found = await in_turn(read)
         return found[0], whole
 
-    async def _save(self, key_variables: list[str]) -> None:
+    async def _save(self, keys: Keys | None) -> None:
         def save() -> str:
             from lsproxy.cassettes import explain
 
             playback, call = self.playback, self.call
             playback.save(call.key)
-            for name in key_variables:
-                playback.store.note_key_variable(name)
+            if keys:
+                keys.note(playback.store, call.request)
             if playback.mode != "auto" or playback.endless:
                 return ""
             if not (unplayed := playback.untouched()):

@@ -20,7 +20,12 @@ _LANGSMITH_VARIABLES = ("LANGSMITH_ENDPOINT", "LANGCHAIN_ENDPOINT")
 # What an SDK cannot work without. Never a model's weights.
 _LOOKUP = re.compile(
     r"openaipublic\.blob\.core\.windows\.net/(encodings|gpt-2)/.+"
-    r"|huggingface\.co/api/models/[^/]+(/[^/]+)?"
+    r"|huggingface\.co/api/models/[^/]+(/[^/]+)?(/(revision|tree)/.+)?"
+    r"|huggingface\.co/(?!datasets/|spaces/)[^/]+(/[^/]+)?/resolve/.+/"
+    r"((tokenizer|tokenizer_config|special_tokens_map|added_tokens|config|vocab|tekken)\.json"
+    r"|(vocab|merges)\.txt|(tokenizer|spiece|sentencepiece\.bpe)\.model|[^/]+\.tiktoken"
+    r"|chat_template\.(jinja|json))"
+    r"|raw\.githubusercontent\.com/BerriAI/litellm/main/.+\.json"
 )
 # Random from run to run and of no use to a test, so answered here.
 _TELEMETRY = re.compile(r"api\.openai\.com/v1/traces/ingest")

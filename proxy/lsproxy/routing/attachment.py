@@ -30,7 +30,7 @@ class Attachment:
         self._launched: launch.Launched | None = None
         own = environment.own(os.environ)
         trust = trust_for(own)
-        keys = placeholders.needed(settings, own) if self.routed else {}
+        keys = self.placeholders = placeholders.needed(settings, own) if self.routed else {}
         self.link = self._connect(own)
         joining = {
             "run": self.run_id,
@@ -54,8 +54,11 @@ class Attachment:
         }
         if self.routed:
             no_proxy = "" if loopback else environment.no_proxy_for(settings, own)
-            self.variables |= environment.routing(self.port, trust, own, no_proxy)
-        self.variables = environment.undoable(self.variables, own)
+            self.variables |= environment.routing(
+                self.port, trust, own, no_proxy, here=not loopback
+            )
+        undoable = environment.undoable(self.variables | keys, own)
+        self.variables[environment.ORIGINAL] = undoable[environment.ORIGINAL]
         changes = environment.undoing(os.environ) | self.variables | keys
         self._before = {name: os.environ.get(name) for name in changes}
         environment.apply(changes, os.environ)

@@ -1,6 +1,7 @@
 """Stand-ins for missing keys, so that an SDK starts. One never hides a real key."""
 
 import contextlib
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -11,34 +12,37 @@ from lsproxy.settings import Settings
 
 ENV_FILE = re.compile(r"(?i)(?!.*\.(example|sample|template|dist)$)(\.env(\..+)?|.+\.env)")
 _DEFINITION = re.compile(r"""(?mi)^[ \t]*(?:export\s+)?(\w+)[ \t]*[=:][ \t]*["']?[^\s"'#]""")
-_AWS_PAIR = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-_AWS_ELSEWHERE = (
-    *("AWS_PROFILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_ROLE_ARN"),
-    *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
-)
+_GOOGLE_FILE = os.path.join(os.path.dirname(__file__), f"{services.PLACEHOLDER}.json")
 
 
 def needed(settings: Settings, environ: Mapping[str, str]) -> dict[str, str]:
-    """For each key that the project has recorded with, and that is nowhere to be found."""
-    recorded = _recorded(settings)
-    missing = [name for name in recorded if not any(map(environ.get, aliases(name)))]
+    """For each key that the project has recorded with, and that is nowhere to be found. With a
+    cloud's key come the account's settings, which are part of every recorded address."""
+    missing = [name for name in _keys(settings) if not any(map(environ.get, aliases(name)))]
     in_files = defined_in(env_files(settings.root)) if missing else set()
-    values = {}
+    values: dict[str, str] = {}
     for name in missing:
-        provider = services.provider_with_key(name)
-        if in_files.intersection(aliases(name)):
+        provider = services.provider_with_key(name) or services.Provider((), (name,))
+        if in_files.intersection(provider.keys) or _may_be_elsewhere(provider, settings, environ):
             continue
-        if settings.mode != "replay" and provider and _has_profile(provider, environ):
-            continue
-        for variable in _AWS_PAIR if name in _AWS_PAIR else [name]:
-            values[variable] = (provider.key_prefix if provider else "") + services.PLACEHOLDER
-    return values
+        key = provider.key_prefix + services.PLACEHOLDER
+        values |= dict.fromkeys((name, *provider.together), key)
+        values |= _account(provider, settings)
+    if services.GOOGLE_FILE in values:
+        values[services.GOOGLE_FILE] = _GOOGLE_FILE
+    return {k: v for k, v in values.items() if not environ.get(k) and k not in in_files}
 
 
 def aliases(name: str) -> tuple[str, ...]:
     """`name` is among them."""
     provider = services.provider_with_key(name)
     return provider.keys if provider else (name,)
+
+
+def displacers(name: str) -> set[str]:
+    """The variables that make ours give way, as soon as one has a value of the user's."""
+    owners = (p for p in services.PROVIDERS if name in (*p.keys, *p.together, *p.account))
+    return {name, *(key for provider in owners for key in provider.keys)}
 
 
 def env_files(root: Path) -> list[Path]:
@@ -58,17 +62,42 @@ def defined_in(files: Iterable[Path]) -> set[str]:
     return names
 
 
-def _recorded(settings: Settings) -> list[str]:
+def recorded(settings: Settings) -> list[str]:
+    """The variables that recordings were made with."""
     try:
         files = sorted(os.listdir(settings.cassettes / services.KEYS_FOLDER))
     except OSError:
         return []
+    return [file.removesuffix(".json") for file in files]
+
+
+def account_setting(settings: Settings, name: str) -> str:
+    path = settings.cassettes / services.KEYS_FOLDER / f"{name}.json"
+    try:
+        value = "" if path.is_symlink() else json.loads(path.read_bytes())["value"]
+        return value if services.is_account_setting(name, value) else ""
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        return ""
+
+
+def _keys(settings: Settings) -> list[str]:
     # The folder is committed, so a stranger's pull request could name any variable.
-    names = (file.removesuffix(".json") for file in files)
-    return [name for name in names if name.isidentifier() and services.is_secret_variable(name)]
+    names = (name for name in recorded(settings) if name.isidentifier())
+    return [n for n in names if services.is_secret_variable(n) or services.provider_with_key(n)]
 
 
-def _has_profile(provider: services.Provider, environ: Mapping[str, str]) -> bool:
-    if _AWS_PAIR[0] in provider.keys and any(map(environ.get, _AWS_ELSEWHERE)):
+def _account(provider: services.Provider, settings: Settings) -> dict[str, str]:
+    return {name: value for name in provider.account if (value := account_setting(settings, name))}
+
+
+def _may_be_elsewhere(
+    provider: services.Provider, settings: Settings, environ: Mapping[str, str]
+) -> bool:
+    """A replay has no use for a profile, and is better off without the sign-in that it starts."""
+    if settings.mode == "replay":
+        return False
+    # A cloud machine's own role leaves no trace, and only its metadata server could tell.
+    if settings.mode == "record" and provider.elsewhere:
         return True
-    return any(os.path.exists(os.path.expanduser(path)) for path in provider.key_files)
+    files = (os.path.expanduser(os.path.expandvars(path)) for path in provider.key_files)
+    return any(map(environ.get, provider.elsewhere)) or any(map(os.path.exists, files))
