@@ -82,7 +82,7 @@ def test_each_kind_of_problem_is_named_and_no_secret_is_printed(project, tmp_pat
     edit("edited", "Hello", "Goodbye")
     edit("conflict", "{", f"<<<<<<< {SHAPED}\n{{")
     edit("newer", '"lsproxy": 1', '"lsproxy": 2')
-    edit("deep", '"Hello"', "[" * 900 + "]" * 900)
+    edit("deep", '"Hello"', "[" * 1400 + "]" * 1400)
     edit("escapes", '"t.py::escapes"', json.dumps("t.py::\x1b[2J\nx"))
     (file := put("renamed")).rename(file.with_name("copy.json"))
     put("moved").parent.rename(project.cassettes / "t/elsewhere")

@@ -47,12 +47,22 @@ def send(host, path, environ, **more):
     ],
 )
 def test_a_key_goes_to_its_own_provider(host, path, environ, origin, credentials):
-    stored = {"host": "other.example", "x-portkey-custom-host": "other", "anthropic-version": "1"}
+    stored = {"host": "other.example", "x-portkey-custom-host": "other", "api-version": "1"}
     sent = send(host, path, environ, scheme="http", headers=stored)
     assert f"{sent.scheme}://{sent.host}:{sent.port}" == origin
     assert sent.headers.pop("host").startswith(sent.host)
-    usual = {"content-type": "application/json", "anthropic-version": "1"}
+    usual = {"content-type": "application/json", "api-version": "1"}
     assert sent.headers == usual | credentials
+
+
+def test_a_gateway_for_two_providers_gets_the_key_of_the_one_that_is_called():
+    both = {
+        "OPENAI_BASE_URL": "https://gateway.example/v1",
+        "ANTHROPIC_BASE_URL": "gateway.example",
+    }
+    sent = send("gateway.example", "/v1/messages", both, headers={"anthropic-version": "1"})
+    assert sent.variable == "ANTHROPIC_API_KEY"
+    assert send("gateway.example", CHAT, both).variable == "OPENAI_API_KEY"
 
 
 @pytest.mark.parametrize(

@@ -95,13 +95,15 @@ class Ledger:
 
     def _save(self) -> None:
         folder = self.store.settings.make_state() / _FOLDER
+        if folder.is_symlink():  # a pull request can bring one, and old files here are deleted
+            return
         folder.mkdir(exist_ok=True)
         self._usage.ended = time.time_ns()
         data = {"format": _FORMAT, "cassettes": self.store.root, **vars(self._usage)}
         draft = folder / f"{self._usage.ended}-{secrets.token_hex(4)}.tmp"
         draft.write_text(json.dumps(data, default=vars), "ascii")
         draft.replace(draft.with_suffix(".json"))
-        for old in sorted(folder.iterdir())[:-_MOST_RUNS]:
+        for old in sorted(folder.glob(f"{'[0-9]' * 19}-*"))[:-_MOST_RUNS]:
             old.unlink(missing_ok=True)
 
     def _unused(self) -> int:

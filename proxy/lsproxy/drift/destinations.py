@@ -96,6 +96,8 @@ def _under_base_url(
     for variable, (host, port) in services.base_urls(environ).items():
         if variable not in _KEY_FOR or not host:
             continue
+        if "anthropic-version" in request.headers and _KEY_FOR[variable] == "OPENAI_API_KEY":
+            continue  # one gateway may serve both, each with its own key
         if request.host != services.recorded_name(host, port, (), environ):
             continue
         url = environ[variable].strip()

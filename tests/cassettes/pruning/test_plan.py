@@ -2,6 +2,8 @@ import os
 import time
 from dataclasses import replace
 
+import pytest
+
 from lsproxy.cassettes.playback import Playback
 from lsproxy.cassettes.pruning import plan
 from lsproxy.cassettes.usage import Ledger
@@ -11,9 +13,9 @@ from tests.project import LSPROXY, wait_until
 TEST = "test_a.py::test_a"
 
 
-def passes(project, store, *played):
+def passes(project, store, *played, source=""):
     """Leaves the evidence of a run in which the one test played each key's first answer."""
-    project.write("test_a.py", "def test_a(): pass")
+    project.write("test_a.py", f"def test_a(): pass\n{source}")
     ledger, playback = Ledger(store), Playback(store, {"name": TEST})
     census = {"tests": {"test_a.py": [TEST]}, "patterns": ["test_*.py"], "whole": True}
     ledger.census({"started": time.time_ns(), "census": census})
@@ -52,6 +54,30 @@ def test_what_it_cannot_vouch_for_stays_and_links_are_not_followed(project, tmp_
     before = project.files()
     project.lsproxy("prune").ok().says("belong to no test", "broken or misplaced", "Nothing to")
     assert project.files() == before and victim.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("test_a.helper", ""), ("test_torch", "for b in BACKENDS: globals()[f'test_{b}'] = make(b)")],
+)
+def test_a_doctest_or_a_generated_test_is_not_gone_for_lack_of_a_name(project, name, source):
+    shelf = Shelf(project.root)
+    shelf.put(f"test_a.py::{name}", chat())
+    passes(project, shelf.store, source=source)
+    planned = plan.plan(shelf.store)
+    assert not planned.cuts and "may still define it" in str(planned.kept)
+
+
+def test_old_evidence_is_dropped_but_never_through_a_link(project, tmp_path):
+    store, usage = Shelf(project.root).store, project.root / ".lsproxy/usage"
+    for _ in range(34):
+        passes(project, store)
+    assert len(os.listdir(usage)) == 32
+    usage.rename(tmp_path / "outside")
+    usage.symlink_to(tmp_path / "outside")
+    before = sorted(os.listdir(usage))
+    passes(project, store)
+    assert sorted(os.listdir(usage)) == before
 
 
 def test_damaged_evidence_proves_nothing(project):

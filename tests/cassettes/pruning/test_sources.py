@@ -9,7 +9,10 @@ from lsproxy.cassettes.pruning.sources import Sources
     [
         ("", "[(1, 2), pytest.param(3, 4, id='x')]", True),
         ("CASES: list = [(1, 2)]", "CASES", True),
+        ("", "[(-1, {'a': [2]}), pytest.param(Case(), 4, id='x', marks=slow)]", True),
         ("", "load()", False),
+        ("", "[(os.getenv('MODEL'), 2)]", False),
+        ("", "[(1, 2)], ids=[sys.platform]", False),
         ("", "[(1, 2), *EXTRA]", False),
         ("", "[(1, 2) if FAST else (3, 4)]", False),
         ("from data import CASES", "CASES", False),

@@ -43,6 +43,7 @@ class Evidence:
             self.lacking = "No test run has been noted here. Run the tests first."
         elif not self._fresh:
             self.lacking = f"{changes[0]} has changed since the tests last ran. {_RUN_AGAIN}"
+        self._makes_names = cache(self._sources.makes_names)
         self._listed_parameters = cache(self._listed_parameters_of)
 
     @cached_property
@@ -125,7 +126,8 @@ class Evidence:
         function = "::".join([path, *inner])
         doubt = ""
         if function not in run.census.parameters:
-            if not self._holdings.is_gone(scope):
+            plain = all(map(str.isidentifier, inner)) and not self._makes_names(path)
+            if not (plain and self._holdings.is_gone(scope)):
                 doubt = "their test was not collected, but its file may still define it"
         elif not self._listed_parameters(function).issuperset(run.census.parameters[function]):
             doubt = "their case was not collected, but its test's cases are computed"

@@ -15,7 +15,7 @@ from lsproxy.settings import Settings
 # What tools write as a run ends, or after it.
 _OUTPUTS = (".pyc", ".log", ".out", ".xml", ".html", ".lcov")
 _SOURCES = (".py", ".toml", ".ini", ".cfg")
-_COMPUTED = (ast.Starred, ast.IfExp, ast.BoolOp)
+_MAKES_NAMES = re.compile(r"(?<![.\w])(globals|locals|setattr|exec)\(")
 
 
 def changed_at(path: str | Path) -> int:
@@ -78,6 +78,10 @@ class Sources:
         python = (name for name in self.changed if name.endswith(".py"))
         return {word for name in python for word in re.findall(r"\w+", self.text(name))}
 
+    def makes_names(self, name: str) -> bool:
+        """Whether a file may define tests that its text does not name."""
+        return _MAKES_NAMES.search(self.text(name)) is not None
+
     def listed_parameters(self, name: str, inner: list[str]) -> set[str]:
         """A test's parameters whose values are written out, and so are the same everywhere."""
         if name not in self._trees:
@@ -128,12 +132,25 @@ def _listed(decorator: ast.expr, module: ast.Module) -> list[str]:
             return []
     if isinstance(values, ast.Name):
         values = _constant(values.id, module) or values
-    if not isinstance(values, ast.List | ast.Tuple):
-        return []
-    if any(isinstance(value, _COMPUTED) for value in values.elts):
+    ids = [keyword.value for keyword in decorator.keywords if keyword.arg == "ids"]
+    if not all(map(_is_written_out, [values, *ids])):
         return []
     texts = (str(node.value) for node in ast.walk(parameters) if isinstance(node, ast.Constant))
     return re.findall(r"\w+", " ".join(texts))
+
+
+def _is_written_out(node: ast.expr | None) -> bool:
+    match node:
+        case ast.List() | ast.Tuple() | ast.Set():
+            return all(map(_is_written_out, node.elts))
+        case ast.Dict():
+            return all(map(_is_written_out, [*node.keys, *node.values]))
+        case ast.UnaryOp():
+            return _is_written_out(node.operand)
+        case ast.Call(func=ast.Attribute(attr="param")):
+            ids = [keyword.value for keyword in node.keywords if keyword.arg == "id"]
+            return all(map(_is_written_out, ids or node.args))
+    return isinstance(node, ast.Constant)
 
 
 def _constant(name: str, module: ast.Module) -> ast.expr | None:
@@ -145,8 +162,10 @@ def _constant(name: str, module: ast.Module) -> ast.expr | None:
                 values += [statement.value] if id == name else []
     for node in ast.walk(module):
         match node:
-            case ast.Name(id=id) | ast.alias(name=id, asname=None) | ast.alias(asname=id):
-                others += id == name
+            case ast.Name():
+                others += node.id == name
+            case ast.alias():
+                others += (node.asname or node.name) in (name, "*")
             case ast.Call(func=ast.Attribute(attr="parametrize"), args=[_, ast.Name(id=id), *_]):
                 others -= id == name
     return values[0] if len(values) == others == 1 else None
