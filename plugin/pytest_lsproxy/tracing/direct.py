@@ -71,7 +71,7 @@ class _Script:
         # What the script does between tests goes live, unless `lsproxy run` was asked to cache it.
         wrapped = settings.ENGINE_VARIABLE in os.environ
         between = SESSION | {"mode": self.settings.mode if wrapped else "off"}
-        self._attachment = Attachment(self.settings, between)  # type: ignore[arg-type]
+        self._attachment = Attachment(self.settings, between)
         self._guard = Guard(self._attachment)
         self._guard.dialling_allowed = True
         self._reporter = Reporter(self._attachment.link)

@@ -1,7 +1,7 @@
 """LangSmith's hide settings and anonymizers, applied to all of a result before it is logged."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,17 +82,17 @@ class Privacy:
             record |= _tried(self.anonymizer, {name: value})
 
 
-def cover(result: dict[str, Any], whole: Privacy, by_span: dict[str, Privacy]) -> None:
-    """A span follows the test's rules, and those of the nearest client at or above it."""
-    spans: Iterable[dict[str, Any]] = (*result["spans"], *result["evaluator_spans"])
-    parents = {span["id"]: span["parent_id"] for span in spans}
-    for span in spans:
-        holder = span["id"]
-        while holder and holder not in by_span:
-            holder = parents.get(holder)
-        whole.cover_span(span)
-        if holder and by_span[holder] != whole:
-            by_span[holder].cover_span(span)
+def cover(result: dict[str, Any], whole: Privacy, by_span: dict[str, list[Privacy]]) -> None:
+    """A span follows the test's rules, and those of every client at or above it, once each."""
+    spans = {span["id"]: span for span in (*result["spans"], *result["evaluator_spans"])}
+    for span in spans.values():
+        rules, holder = [whole], span
+        while holder:
+            for each in by_span.get(holder["id"], ()):
+                rules += [] if each in rules else [each]
+            holder = spans.get(holder["parent_id"])
+        for each in rules:
+            each.cover_span(span)
     whole.cover_result(result)
 
 

@@ -43,8 +43,8 @@ class Reporter:
         by_span = {
             span: rules
             for trial in case.trials
-            for span, each in trial.clients.items()
-            if (rules := Privacy.of(each))
+            for span, clients in trial.clients.items()
+            if (rules := [each for each in map(Privacy.of, clients) if each])
         }
         if not whole and not by_span:
             return self._link.tell("log.test", client=client, **message)

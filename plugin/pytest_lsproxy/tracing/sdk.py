@@ -7,17 +7,15 @@ modules is adapted when the user's code loads it, and outside a trial it behaves
 import functools
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 
-from lsproxy.errors import LsproxyError
-from lsproxy.records import Span
-from pytest_lsproxy.tracing import values
+from pytest_lsproxy.tracing import runs, values
 from pytest_lsproxy.tracing.imports import after_import
 from pytest_lsproxy.tracing.options import variable
-from pytest_lsproxy.tracing.trial import Trial, current, now
+from pytest_lsproxy.tracing.trial import Trial, current
 
 # The project of the spans under a test, and a flag on every span that a trial has taken.
 _OURS = "lsproxy"
@@ -108,7 +106,7 @@ def _adapt_client(module: Any) -> None:
         if trial is None or (target != trial.id and target not in trial.spans):
             return original(client, run_id, key or "unnamed", **fields)
         _log_feedback(trial, {"key": key or "unnamed", **fields}, target)
-        told = dict.fromkeys(("created_at", "modified_at"), datetime.now(UTC))
+        told: dict[str, Any] = dict.fromkeys(("created_at", "modified_at"), datetime.now(UTC))
         told |= {name: fields.get(name) for name in ("score", "comment")}
         ids = {"id": uuid.uuid4(), "run_id": target, "trace_id": trial.id}
         return module.ls_schemas.Feedback(key=key, **ids, **told)
@@ -131,13 +129,29 @@ def _adapt_runs(trees: Any) -> None:
         if (trial := current()) and (span := trial.spans.get(str(run.id))):
             if not run.end_time:
                 run.end()
-            _fill_span(span, run)
+            runs.fill(span, run)
         elif run.session_name != _OURS and _OURS not in run.extra:
             original(run, **keywords)
 
 
 def _adapt_context(helpers: Any) -> None:
     _modules["helpers"] = helpers
+
+    # A nested run takes its parent's client, and would lose the privacy rules of its own.
+    @_patch(helpers, "_setup_run")
+    def _(original: Any, *arguments: Any, **keywords: Any) -> Any:
+        container = original(*arguments, **keywords)
+        decorator_and_call = (keywords.get("container_input"), keywords.get("langsmith_extra"))
+        for given in (*arguments[1:3], *decorator_and_call):
+            _note_client(container["new_run"], given and given.get("client"))
+        return container
+
+    @_patch(helpers.trace, "_setup")
+    def _(original: Any, trace: Any) -> Any:
+        run = original(trace)
+        _note_client(run, trace.client)
+        return run
+
     if trial := current():
         _enter_context(trial)
 
@@ -245,52 +259,14 @@ def _read_root(trial: Trial, root: Any) -> None:
 
 
 def _start_span(trial: Trial, run: Any) -> None:
-    if (span_id := str(run.id)) == trial.id:
+    if str(run.id) == trial.id:
         return
     run.extra[_OURS] = True
-    span: Span = {
-        "id": span_id,
-        "parent_id": run.parent_run_id and str(run.parent_run_id),
-        "name": run.name,
-        "kind": run.run_type,
-        "started": max(trial.started, _moment(run.start_time)),
-        "ended": 0,
-    }
-    _fill_span(span, run)
-    trial.add_span(span, evaluator=run.session_name == _EVALUATORS)
-    if run.ls_client is not None and run.ls_client is not _idle_client():
-        trial.clients[span_id] = run.ls_client
+    trial.add_span(runs.as_span(run, trial.started), evaluator=run.session_name == _EVALUATORS)
+    context = _modules["helpers"]._context._CLIENT.get() if "helpers" in _modules else None
+    _note_client(run, context or run.ls_client)
 
 
-def _fill_span(span: Span, run: Any) -> None:
-    """Inputs are read once, unless they were replaced: the app may change the objects it passed."""
-    if "inputs" not in span or run.extra.get("inputs_is_truthy") is False:
-        span["inputs"] = values.plain(run.inputs or {})
-    span["name"], span["metadata"] = run.name, values.plain(run.extra.get("metadata") or {})
-    if not run.end_time:
-        return
-    span["ended"] = max(span["started"], _moment(run.end_time))
-    span["outputs"], span["error"] = values.plain(run.outputs or None), run.error
-    if run.tags:
-        span["tags"] = values.plain(run.tags)
-    if run.events:
-        span["events"] = values.plain(_without_tokens(run.events))
-    for name, given in (run.attachments or {}).items():
-        if isinstance(given, tuple) and (
-            isinstance(given[1], bytes) or run.dangerously_allow_filesystem
-        ):
-            with suppress(LsproxyError):
-                span.setdefault("attachments", {})[name] = values.attachment(name, given)
-
-
-def _without_tokens(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Only the first token's time is of use, and tokens would spell out what is redacted."""
-    tokens = [event for event in events if event.get("name") == "new_token"]
-    first = [{"name": "new_token", "time": event.get("time")} for event in tokens[:1]]
-    return first + [event for event in events if event.get("name") != "new_token"]
-
-
-def _moment(when: datetime) -> float:
-    """By its age, which stays right when the test has frozen time."""
-    age = datetime.now(UTC) - (when if when.tzinfo else when.replace(tzinfo=UTC))
-    return now() - max(0, age.total_seconds())
+def _note_client(run: Any, client: Any) -> None:
+    if run and client and (trial := current()) and client is not _idle_client():
+        trial.clients.setdefault(str(run.id), []).append(client)

@@ -66,7 +66,7 @@ class Trial:
         self.logged: dict[str, Any] = {}
         self.spans: dict[str, Span] = {}
         self.evaluator_of: dict[str, str] = {}  # by span id, for spans in an evaluator's trace
-        self.clients: dict[str, Any] = {}  # by span id, for spans that name a LangSmith client
+        self.clients: dict[str, list[Any]] = {}  # the LangSmith clients that a span names
         self._feedback: dict[object, Feedback] = {}
         self._usual_inputs = inputs
         self._inputs: dict[str, Any] | None = None
@@ -117,7 +117,9 @@ class Trial:
     def add_span(self, span: Span, *, evaluator: bool = False) -> None:
         """Hangs a span whose parent is unknown under the test, or under the running evaluator."""
         running, parent = EVALUATOR.get(), span["parent_id"] or ""
-        if running in self.spans and self.evaluator_of.get(parent) != running:
+        if known := self.spans.get(span["id"]):  # so that no span becomes its own ancestor
+            parent = known["parent_id"] or ""
+        elif running in self.spans and self.evaluator_of.get(parent) != running:
             parent = running or ""
         elif parent not in self.spans:
             parent = "" if evaluator else self.id

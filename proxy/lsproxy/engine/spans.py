@@ -126,9 +126,7 @@ class _Trace:
         return [span for span in spans if span["id"] not in outer]
 
     def _ancestors(self, span: Span) -> Iterator[Span]:
-        for _ in self._spans:  # bounded, as users choose ids
-            if (parent := self._spans.get(span["parent_id"] or "")) is None:
-                return
+        while parent := self._spans.get(span["parent_id"] or ""):
             yield (span := parent)
 
     def _strings(self, span: Span, field: str) -> list[str]:
