@@ -187,10 +187,13 @@ class Project:
         return process
 
     def run(self, *command, input=None, timeout=300, **options):
-        self._seen.write_text("")
+        self.forget_seen()
         process = self.spawn(*command, **options)
         stdout, stderr = process.communicate(input, timeout)
         return Result(process.returncode, stdout, stderr, self.seen())
+
+    def forget_seen(self):
+        self._seen.write_text("")
 
     def seen(self):
         lines = self._seen.read_text(encoding="utf-8").splitlines() if self._seen.exists() else ()

@@ -11,7 +11,7 @@ import pytest
 
 from lsproxy.protocol import Scope
 from lsproxy.settings import Mode, Settings
-from pytest_lsproxy import marker
+from pytest_lsproxy import marker, neighbours
 from pytest_lsproxy.tracing.options import cached_hosts
 
 _FILTERS = ("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob", "stepwise")
@@ -46,9 +46,15 @@ class Naming:
         shown = self._relative(item.path, self._here) + self._inner(item)
         scope: Scope = {
             "name": name,
-            "mode": "off" if _uses_vcr(item) else self._settings.mode_for(marked.get("mode")),
+            "mode": self._settings.mode_for(marked.get("mode")),
             "command": [f"pytest {shlex.quote(shown)}{_FLAG}", ""],
         }
+        if neighbours.is_served_by_vcr(item, replaying=scope["mode"] == "replay"):
+            scope["mode"] = "off"
+        elif neighbours.blocks_network(item):
+            scope["block_network"] = True
+            if not self._settings.mode_forced:
+                scope["mode"] = "replay"
         if hosts := cached_hosts(item):
             scope["hosts"] = hosts
         if marked:
@@ -75,13 +81,13 @@ class Naming:
             return self._wide(f"::@{what}{case}", self._settings.root)
         return self._wide(f"{self.name(node)}::@{what}{case}", node.path)
 
+    def mode_within(self, path: Path) -> Mode:
+        """For what the tests under `path` share: `record` needs all of them to be running."""
+        whole = not self._filtered and any(map(path.resolve().is_relative_to, self._whole))
+        return "auto" if self._settings.mode == "record" and not whole else self._settings.mode
+
     def _wide(self, name: str, path: Path) -> Scope:
-        """`record` leaves it alone unless every test that builds on its answers is running."""
-        mode: Mode = self._settings.mode
-        if mode == "record" and (
-            self._filtered or not any(map(path.resolve().is_relative_to, self._whole))
-        ):
-            mode = "auto"
+        mode = self.mode_within(path)
         shown = f" {shlex.quote(self._relative(path, self._here))}".removesuffix(" .")
         return {
             "name": name,
@@ -110,13 +116,3 @@ class Naming:
             return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
         except ValueError:  # on another drive
             return path.as_posix()
-
-
-def _uses_vcr(item: pytest.Item) -> bool:
-    wrapper = getattr(getattr(item, "obj", None), "_self_wrapper", None)  # vcr.use_cassette's
-    decorated = type(getattr(wrapper, "__self__", wrapper)).__module__.startswith("vcr.")
-    recorders = ("recording", "vcr", "cassetter")
-    marked = item.get_closest_marker("vcr") and any(
-        map(item.config.pluginmanager.has_plugin, recorders)
-    )
-    return bool(decorated or marked)

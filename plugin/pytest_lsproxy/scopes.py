@@ -8,6 +8,7 @@ import pytest
 from lsproxy.errors import LsproxyError, printable
 from lsproxy.protocol import Outcome, Progress, Scope
 from lsproxy.routing.attachment import Attachment
+from pytest_lsproxy import neighbours
 from pytest_lsproxy.guard import Guard
 from pytest_lsproxy.naming import Naming
 
@@ -107,6 +108,8 @@ class Scopes:
             _fail(report, problems)
         elif unplayed := progress.get("unplayed"):
             _fail(report, [_unplayed(unplayed)])
+        elif report.failed and neighbours.was_blocked(report):
+            _add(report, neighbours.SOCKET_ADVICE)
         elif report.failed and report.when == "call" and progress["replayed"]:
             _add(report, _replayed(progress["replayed"]))
         return report

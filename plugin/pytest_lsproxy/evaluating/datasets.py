@@ -14,7 +14,7 @@ from pytest_lsproxy.session import Session
 
 def cases(name: str, client: Any, test_file: Path, session: Session) -> list[Case]:
     # Like a wide fixture's calls, a dataset is shared with tests that may not be running.
-    mode = session.naming._wide("", test_file)["mode"]
+    mode = session.naming.mode_within(test_file)
     return [_case(example, name) for example in _examples(name, client, mode, session)]
 
 

@@ -128,7 +128,7 @@ class Redactor:
                 self.learn(part.get("text", ""))
             value = [part for part in value if part not in secret]
         elif body.kind == "json":
-            value = self._blanked(value)
+            value = self.blanked(value)
         headers = {k: self.text(v) for k, v in request.headers.items() if KEY_HEADERS.fullmatch(k)}
         return Request(
             request.method.upper(),
@@ -155,7 +155,7 @@ class Redactor:
             text = self.text(base64.b64decode(body.value).decode("latin-1"))
             return base64.b64encode(text.encode("latin-1")).decode()
         if body.kind in ("json", "frames"):
-            return self._across(self._blanked(body.value))
+            return self._across(self.blanked(body.value))
         if body.kind != "events":
             return self.value(body.value)
         carried = [events.data(event) for event in body.value]
@@ -163,7 +163,7 @@ class Redactor:
             {"": events.text(event)} if data is None else data
             for event, data in zip(body.value, carried, strict=True)
         ]
-        after = self._across(self._blanked(before))
+        after = self._across(self.blanked(before))
         result = []
         for event, data, old, new in zip(body.value, carried, before, after, strict=True):
             if new != old:
@@ -209,10 +209,10 @@ class Redactor:
     def _is_field(self, name: str) -> bool:
         return credentials.is_field(name) or f"field:{name.lower()}" in self._named
 
-    def _blanked(self, value: Any, in_headers: bool = False) -> Any:
+    def blanked(self, value: Any, in_headers: bool = False) -> Any:
         """Credential fields lose their values, however short."""
         if type(value) is list:
-            return [self._blanked(item) for item in value]
+            return [self.blanked(item) for item in value]
         if type(value) is not dict:
             return value
         result = dict(value)
@@ -226,7 +226,7 @@ class Redactor:
             elif name == "client_secret" and type(item) is dict and "value" in item:
                 self.learn(str(item["value"]))
             elif name not in credentials.CONTENT_FIELDS:
-                result[name] = self._blanked(item, name.endswith("headers"))
+                result[name] = self.blanked(item, name.endswith("headers"))
             elif self._named:
                 result[name] = self._blank_named(item)
         return result
