@@ -100,6 +100,11 @@ class TestNamed(unittest.TestCase):
         ls.log_outputs({"said": ask("unittest")})
 
 @pytest.mark.langsmith
+class TestAsync(unittest.IsolatedAsyncioTestCase):
+    async def test_unittest(self):
+        ls.log_outputs({"awaited": True})
+
+@pytest.mark.langsmith
 def test_frozen_time(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 0.0)
     monkeypatch.setattr(time, "perf_counter", lambda: 0.0)
@@ -122,7 +127,7 @@ def examples(make_module_project):
     project = make_module_project('project = "shop"')
     project.write("test_app.py", EXAMPLES)
     project.write("notes.txt", "noted")
-    ran = project.pytest("-W", "error").expect(passed=12, xfailed=1)
+    ran = project.pytest("-W", "error").expect(passed=13, xfailed=1)
     return Logged(project), ran
 
 
@@ -185,6 +190,7 @@ def test_a_class_is_a_suite_with_defaults(examples):
     assert [r["suite"] for r in logged.all("TestSuite::test_plain")] == ["shop.test_app"] * 2
     named = logged["TestNamed::test_unittest"]
     assert named["suite"] == "Named suite" and "unittest" in named["outputs"]["said"]
+    assert logged["TestAsync::test_unittest"]["outputs"] == {"awaited": True}
 
 
 def test_frozen_time_moves_no_span(examples):
@@ -364,6 +370,12 @@ def test_an_unmarked_suite_logs_nothing(project):
     project.write("test_app.py", "def test_plain(): pass")
     assert "LangSmith" not in project.pytest().expect(passed=1).text
     assert not project.files(".lsproxy/runs.db*")
+
+
+def test_a_log_that_cannot_be_written_fails_no_test(project):
+    project.write("test_app.py", "import pytest\n@pytest.mark.langsmith\ndef test_x(): pass")
+    project.write(".lsproxy", "a file in the folder's place")
+    project.pytest().expect(passed=1).says("runs.db cannot be used")
 
 
 def test_a_project_that_has_not_opted_in_is_told_how(make_project):

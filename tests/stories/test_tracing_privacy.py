@@ -120,7 +120,7 @@ def rules(make_module_project):
     project.write(
         "test_app.py",
         """
-        import langsmith, pytest
+        import langsmith.testing, pytest
         from calls import ask
 
         def client(**rules):
@@ -147,7 +147,9 @@ def rules(make_module_project):
 
         @pytest.mark.langsmith
         def test_configured(configured):
-            return ask("answered")
+            langsmith.testing.log_outputs({"said": ask("answered")})
+            with langsmith.testing.trace_feedback():
+                pass
         """,
     )
     env = {"LANGSMITH_TEST_TRACKING": "false", "LANGSMITH_ENDPOINT": project.dead_end.url}
@@ -166,3 +168,4 @@ def test_a_rule_that_raises_hides_everything(rules):
 
 def test_the_configured_client_counts(rules):
     assert rules[2]["outputs"] == calls(rules[2])[0]["outputs"] == {}
+    assert rules[2]["evaluator_spans"][0]["inputs"] == {}

@@ -117,7 +117,8 @@ class Case:
         named |= dict(zip(parameters, arguments, strict=False)) | keywords
         if expected := {key: named[key] for key in options.output_keys if key in named}:
             self._reference = (self._reference or {}) | expected
-            self.example["reference_outputs"] = values.plain(self._reference)
+            self.example["reference_outputs"] = values.plain(options.reference_outputs or {})
+            self.example["reference_outputs"] |= self._data(expected)
         left_out = {"self", "cls", *options.exclude, *expected}
         if options.reference_outputs is not None:
             left_out.add("reference_outputs")
@@ -129,11 +130,11 @@ class Case:
         # A test that logs its inputs may fail before it does. Its arguments stay home even so.
         code = getattr(inspect.unwrap(function), "__code__", None)
         if options.inputs is None and "log_inputs" not in getattr(code, "co_names", ()):
-            self.example["inputs"] = self._data()
+            self.example["inputs"] = self._data(self._arguments)
 
-    def _data(self) -> dict[str, Any]:
-        copied: dict[str, Any] = values.data(self._arguments, self._root)
-        for name, value in self._arguments.items():
+    def _data(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        copied: dict[str, Any] = values.data(arguments, self._root)
+        for name, value in arguments.items():
             # A function or class that a test is parametrized with is what tells its cases apart.
             if name not in self.fixtures and (inspect.isfunction(value) or inspect.isclass(value)):
                 copied[name] = value.__name__
@@ -142,7 +143,8 @@ class Case:
     def _inputs(self) -> dict[str, Any]:
         if self.options.inputs is not None:
             return self.options.inputs
-        return {name: self._arguments[name] for name in self.example.get("inputs") or self._data()}
+        names = self.example.get("inputs") or self._data(self._arguments)
+        return {name: self._arguments[name] for name in names}
 
     @contextmanager
     def _running(self, trial: Trial) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import unittest
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -90,6 +91,10 @@ class Tracing:
             case.prepare(_experiment_metadata(item))
             self._reporter.start(() if case.client else self._suites)
             item.obj = _returning_none(case.traced(function), function)
+            if isinstance(item.instance, unittest.TestCase) and inspect.iscoroutinefunction(
+                function
+            ):
+                setattr(item.instance, item.name, item.obj)  # pytest does this for sync ones
             return (yield)
         except LsproxyError as error:
             message = printable(f"lsproxy: {error}")

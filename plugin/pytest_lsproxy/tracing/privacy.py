@@ -23,12 +23,11 @@ class Privacy:
 
     @classmethod
     def of(cls, client: Any) -> "Privacy":
-        """A client has read the environment itself."""
-        if client is not None:
-            return cls(**sdk.hiding(client))
-        names = ("HIDE_INPUTS", "HIDE_OUTPUTS", "HIDE_METADATA")
-        inputs, outputs, metadata = (variable(name).strip().lower() == "true" for name in names)
-        return cls(inputs, outputs, metadata)
+        """The variables hold even for a client that was made before they were set."""
+        rules = sdk.hiding(client) if client is not None else {}
+        for name in ("hide_inputs", "hide_outputs", "hide_metadata"):
+            rules[name] = rules.get(name) or variable(name.upper()).strip().lower() == "true"
+        return cls(**rules)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -93,6 +92,8 @@ def cover(result: dict[str, Any], whole: Privacy, by_span: dict[str, list[Privac
             holder = spans.get(holder["parent_id"])
         for each in rules:
             each.cover_span(span)
+    for span in result["evaluator_spans"] if whole.hide_outputs is True else ():
+        span["inputs"] = {}  # They are the test's outputs.
     whole.cover_result(result)
 
 

@@ -39,7 +39,7 @@ class Reporter:
         extra = {"problem": problem, "secrets": case.secrets()}
         message |= {name: value for name, value in extra.items() if value}
         client = _credentials(case)
-        whole = Privacy.of(case.client)
+        whole = Privacy.of(case.client or sdk.configured_client())
         by_span = {
             span: rules
             for trial in case.trials

@@ -27,11 +27,11 @@ def fill(span: Span, run: Any) -> None:
     """Inputs are read once, unless they were replaced: the app may change the objects it passed."""
     if "inputs" not in span or run.extra.get("inputs_is_truthy") is False:
         span["inputs"] = values.plain(run.inputs or {})
-    span["name"], span["metadata"] = run.name, values.plain(run.extra.get("metadata") or {})
+    span["name"], span["metadata"] = str(run.name), values.plain(run.extra.get("metadata") or {})
     if not run.end_time:
         return
     span["ended"] = max(span["started"], _moment(run.end_time))
-    span["outputs"], span["error"] = values.plain(run.outputs or None), run.error
+    span["outputs"], span["error"] = values.plain(run.outputs or None), run.error and str(run.error)
     if run.tags:
         span["tags"] = values.plain(run.tags)
     if run.events:

@@ -6,6 +6,7 @@ modules is adapted when the user's code loads it, and outside a trial it behaves
 
 import functools
 import uuid
+import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -81,10 +82,13 @@ def _patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
     """Replaces a function with one that is given the original as its first argument."""
 
     def replace(replacement: Callable[..., Any]) -> None:
-        original = getattr(owner, name)
+        if (original := getattr(owner, name, None)) is None:
+            advice = "so some tracing may go astray. Upgrade lsproxy."
+            return warnings.warn(f"This langsmith has no {name}, {advice}", stacklevel=2)
 
         @functools.wraps(original)
         def patched(*arguments: Any, **keywords: Any) -> Any:
+            __tracebackhide__ = True
             return replacement(original, *arguments, **keywords)
 
         setattr(owner, name, patched)

@@ -14,7 +14,8 @@ import asyncio
 import time
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -49,7 +50,9 @@ async def handle(worker: Worker, op: str, message: Message) -> Any:
         case "log.test":
             return book.later(partial(book.take, worker, message, worker.last_calls))
         case "log.assemble":
-            return book.assemble(worker, message, worker.last_calls)
+            with book.failing_no_test():
+                return book.assemble(worker, message, worker.last_calls)
+            return []
         case "log.add":
             return book.later(partial(book.add, message["results"], message["client"]))
         case "log.flush":
@@ -83,7 +86,9 @@ class Logbook:
             run["name"] = name
         if prefix := environ.get("LANGSMITH_EXPERIMENT"):
             run["prefix"] = prefix
-        self._live = LiveRun(self._settings.make_state(), run)
+        with suppress(OSError):  # A log that cannot be written is a line of the summary.
+            self._settings.make_state()
+        self._live = LiveRun(self._settings.state, run)
         self._live.upload(environ)
         for suite in message["suites"]:
             self._live.expect({"suite": worker.redactor.text(suite)})
@@ -92,6 +97,14 @@ class Logbook:
     def later(self, job: Callable[[], None]) -> None:
         self._jobs.append(job)
         self._wake()
+
+    @contextmanager
+    def failing_no_test(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            line = f"A test was not logged, through a fault in lsproxy: {error!r:.200}"
+            self._trouble[self._first.redactor.text(line)] = None
 
     def take(self, worker: Worker, message: Message, calls: list[Call]) -> None:
         self.add(self.assemble(worker, message, calls), message["client"])
@@ -158,10 +171,8 @@ class Logbook:
     async def _work(self) -> None:
         await asyncio.sleep(_PAUSE)
         while self._jobs:
-            try:
+            with self.failing_no_test():
                 self._jobs.popleft()()
-            except Exception as error:
-                self._trouble[f"lsproxy: a test was not logged: {type(error).__name__}."] = None
             await asyncio.sleep(0)
 
     def _redact(self, worker: Worker, result: Result) -> None:

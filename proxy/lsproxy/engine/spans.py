@@ -44,14 +44,20 @@ class _Trace:
         self._texts: dict[tuple[str, str], list[str]] = {}
 
     def add(self, calls: Sequence[Call]) -> None:
-        heard = list(self._listen(calls))
-        by_answer = self._by_answer()
-        rest = [h for h in heard if not self._claim(h, by_answer.get(h.said.response_id, ()))]
+        """A call's wrapper is told by the answer's id, else by its time, else by its prompt."""
+        wrappers = self._leaves([s for s in self._spans.values() if s["kind"] in _LLM_KINDS])
+        by_id = defaultdict(list)
+        for span in wrappers:
+            for id in set(_ids(span.get("outputs"))):
+                by_id[id].append(span)
         # The attempt that was answered has the first claim on a span that holds retries.
-        for each in sorted(rest, key=lambda each: not each.answered):
-            wrappers = [s for s in each.open if s["kind"] in _LLM_KINDS and "llm" not in s]
-            if not self._claim(each, self._likeliest(each, self._leaves(wrappers))):
-                self._build(each)
+        rest = sorted(self._listen(calls), key=lambda heard: not heard.answered)
+        rest = [h for h in rest if not self._claim(h, by_id.get(h.said.response_id, ()))]
+        rest = [h for h in rest if not self._claim(h, self._wrappers_open(h))]
+        unused = [span for span in wrappers if "llm" not in span]
+        for heard in sorted(rest, key=lambda heard: heard.call.started):
+            if not self._claim(heard, self._wrappers_late(heard, unused)):
+                self._build(heard)
 
     def _listen(self, calls: Sequence[Call]) -> Iterator[_Heard]:
         waiting = sorted(self._spans.values(), key=lambda span: -span["started"])
@@ -63,20 +69,21 @@ class _Trace:
                 open = [span for span in open if span["ended"] >= call.started]
                 yield _Heard(call, said, open[:])
 
-    def _by_answer(self) -> dict[str, list[Span]]:
-        """The innermost wrapper spans, by each id in their outputs."""
-        found = defaultdict(list)
-        wrappers = [span for span in self._spans.values() if span["kind"] in _LLM_KINDS]
-        for span in self._leaves(wrappers):
-            for id in set(_ids(span.get("outputs"))):
-                found[id].append(span)
-        return found
+    def _wrappers_open(self, heard: _Heard) -> list[Span]:
+        wrappers = self._leaves([span for span in heard.open if span["kind"] in _LLM_KINDS])
+        return self._likeliest(heard, [span for span in wrappers if "llm" not in span])
+
+    def _wrappers_late(self, heard: _Heard, unused: list[Span]) -> list[Span]:
+        """Anthropic's stream wrapper begins its span only once the call is under way."""
+        if not heard.answered or not heard.said.prompt:
+            return []
+        later = (span for span in unused if span["started"] >= heard.call.started)
+        return [s for s in later if heard.said.prompt[-1].text in self._strings(s, "inputs")]
 
     def _claim(self, heard: _Heard, candidates: Sequence[Span]) -> bool:
         free = [span for span in candidates if "llm" not in span]
         if not free:
             return False
-        # Anthropic's stream wrapper begins its span only once the call is under way.
         span = next((s for s in free if any(s is each for each in heard.open)), free[0])
         span["llm"] = _facts(heard)
         for above in self._ancestors(span):
