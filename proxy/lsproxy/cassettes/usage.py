@@ -6,6 +6,7 @@ A run writes one file of its own, so runs at the same time need no lock.
 import contextlib
 import json
 import os
+import posixpath
 import secrets
 import time
 from dataclasses import dataclass, field, replace
@@ -123,27 +124,32 @@ class Ledger:
             return 0
         root = self.store.settings.root
         modules = {names.folder_of(file): file for file in census.tests}
-        above = {parent.as_posix() for folder in modules for parent in Path(folder).parents}
+        above = _ancestors(set(modules))
         strays = []
         for parent in above | set(modules):
-            inside = [] if parent == "." else [parent]
             with contextlib.suppress(OSError):
                 children = os.listdir(f"{self.store.root}/{parent}")
                 source = (root / modules[parent]).read_text("latin-1") if parent in modules else ""
                 strays += [
-                    "/".join([*inside, name])
+                    posixpath.join(parent, name)
                     for name in children
                     if name.isidentifier() and name not in source
                     if not any((root / parent / n).exists() for n in (name, f"{name}.py"))
                 ]
         living = {use.folder for use in uses}
         living |= {folder for use in uses for folder in use.loans.values()}
-        living |= {parent.as_posix() for folder in living for parent in Path(folder).parents}
+        living |= _ancestors(living)
         return sum(self._holds_cassettes(folder) for folder in strays if folder not in living)
 
     def _holds_cassettes(self, folder: str) -> bool:
         branch = replace(self.store.settings, cassettes=Path(self.store.root, folder))
         return any(Store(branch).walk())
+
+
+def _ancestors(folders: set[str]) -> set[str]:
+    """The cassette folder itself is among them, as ""."""
+    parents = {folder.rpartition("/")[0] for folder in folders if folder}
+    return parents | _ancestors(parents) if parents else parents
 
 
 def is_test(scope: str) -> bool:
