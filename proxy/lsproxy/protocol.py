@@ -48,6 +48,7 @@ class Scope(TypedDict, total=False):
     twins: list[str]  # other live cases whose ids have the same parts in another order
     hosts: list[str]  # recorded in this scope, besides those of the settings
     block_network: bool
+    by_test: bool  # a Jest or Vitest test inside it has a scope of its own
     command: list[str]  # what runs this scope again: the text before a mode, and after it
 
 

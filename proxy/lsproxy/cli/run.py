@@ -15,7 +15,7 @@ import click
 from lsproxy import settings as project_settings
 from lsproxy.errors import LsproxyError, printable
 from lsproxy.protocol import Scope
-from lsproxy.routing import guest, summary
+from lsproxy.routing import guest, node, summary
 from lsproxy.routing.attachment import Attachment
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -45,9 +45,9 @@ def command(mode: str | None, words: tuple[str, ...]) -> None:
         os.environ["LSPROXY_MODE"] = mode  # for a pytest inside
     settings = project_settings.load()
     again = ["lsproxy run --mode=", f" -- {shlex.join(words)}"]
-    scope: Scope = {"name": _scope_name(words), "shared": True, "command": again}
+    scope: Scope = {"name": _scope_name(words), "shared": True, "by_test": True, "command": again}
     with Attachment(settings, scope, loopback=True) as attachment:
-        os.environ.update(guest.variables(program, os.environ))
+        os.environ.update(guest.variables(program, os.environ) | node.guarded_path(os.environ))
         status = _run(program, words)
         tally = attachment.tally("failed" if status else "passed")
     if any(tally[part] for part in ("sources", "other_hosts", "notes", "problems")):

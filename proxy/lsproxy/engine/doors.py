@@ -22,6 +22,8 @@ _AUTHORITY = r"(?:[^/?@]*@)?(\[[\da-fA-F:.]+\]|[\w.-]+)(?::(\d{1,5}))?"
 _CONNECT = re.compile(_AUTHORITY, re.ASCII)
 _ABSOLUTE = re.compile(rf"(?i)(https?)://{_AUTHORITY}([/?].*)?", re.ASCII)
 _BASE_URL = re.compile(rf"/{_AUTHORITY}([/?].*)?", re.ASCII)
+# By a word in the CONNECT's user agent. We do not read HTTP/2.
+_NEED_HTTP2 = {"grpc": "A gRPC call", "node-http2": "An HTTP/2 call"}
 
 
 class Doors:
@@ -69,7 +71,7 @@ class Doors:
             return self._connect(worker, exchange)
         if not self._aim(exchange):
             return None
-        host, path, scope = exchange.host, exchange.path, worker.scope
+        host, path, scope = exchange.host, exchange.path, worker.scope_of(exchange)
         server = worker.routes.server(host, exchange.port)
         if server.kind == "other" and matching(scope.scope.get("hosts", ()), host, exchange.port):
             server = Server("recorded", server.name)
@@ -103,10 +105,10 @@ class Doors:
         server = worker.routes.server(exchange.host, exchange.port)
         if server.kind == "unread" and not self._is_ours(exchange):
             return _pass_on(worker, exchange)
-        # gRPC needs HTTP/2, which we do not read.
-        if "grpc" in exchange.headers.get("user-agent", "").lower():
+        agent = exchange.headers.get("user-agent", "").lower()
+        if what := next((what for word, what in _NEED_HTTP2.items() if word in agent), None):
             if server.kind == "recorded":
-                return _unrecordable(worker, exchange, "A gRPC call")
+                return _unrecordable(worker, exchange, what)
             return _pass_on_other(worker, exchange, server)
         self._authority.context(exchange.host)  # now, while a failure can still be explained
         return exchange.connection.read_tunnel(exchange.host, exchange.port)

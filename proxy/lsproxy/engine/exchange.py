@@ -13,7 +13,7 @@ Headers = Iterable[tuple[str, str]]
 # These describe one connection, so a proxy writes its own.
 HOP_HEADERS = frozenset(
     {"connection", "keep-alive", "proxy-authorization", "proxy-connection", "te", "trailer"}
-    | {"transfer-encoding", "upgrade", "expect", "content-length"}
+    | {"transfer-encoding", "upgrade", "expect", "content-length", "lsproxy-test"}
 )
 _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n" for s in HTTPStatus}
 

@@ -30,6 +30,7 @@ class _Unreadable(Exception):
 class Connection(asyncio.Protocol):
     def __init__(self, listener: Listener):
         self.tunnel: tuple[str, int] | None = None  # where the client's CONNECT pointed
+        self.tunnel_headers: dict[str, str] = {}
         self.tls: Tls | None = None
         self._listener = listener
         self._parser: httptools.HttpRequestParser | None = httptools.HttpRequestParser(self)
@@ -102,8 +103,8 @@ class Connection(asyncio.Protocol):
 
     def read_tunnel(self, host: str, port: int) -> None:
         """Accepts the CONNECT being served, and takes what comes through it as requests."""
-        self.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        self._waiting.popleft()
+        self.send(b"HTTP/1.1 200 Connection established\r\nlsproxy-reads: 1\r\n\r\n")
+        self.tunnel_headers = self._waiting.popleft().headers
         self.tunnel, self._first_byte, self._serving = (host, port), True, False
         self._parser = httptools.HttpRequestParser(self)
         early, self._unparsed = bytes(self._unparsed), bytearray()

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from lsproxy.cassettes import names
 from lsproxy.cassettes.redaction import Redactor
+from lsproxy.engine import node_tests
 from lsproxy.engine.calls import Call
+from lsproxy.engine.exchange import Exchange
 from lsproxy.engine.routes import Routes
 from lsproxy.engine.run import Run, in_turn
 from lsproxy.engine.scopes import PATIENCE, OpenScope
@@ -27,6 +29,7 @@ class Worker:
         self.followed: set[tuple[str, str]] = set()  # hosts and paths that answers pointed to
         self._problems: dict[str, None] = {}
         self._ended = False
+        self._node_tests: dict[str, OpenScope] = {}
         self._scopes = [self._open(scope, keeps_calls=False)]
         lookups: Scope = {"name": names.SHARED, "shared": True, "mode": self.settings.mode}
         self.lookups = self._open(lookups, keeps_calls=False)
@@ -35,6 +38,14 @@ class Worker:
     @property
     def scope(self) -> OpenScope:
         return self._scopes[-1]
+
+    def scope_of(self, exchange: Exchange) -> OpenScope:
+        if not self.scope.scope.get("by_test") or not (label := node_tests.label_of(exchange)):
+            return self.scope
+        if label not in self._node_tests:
+            scope = node_tests.scope_of(label, self.scope.scope, self.settings.root)
+            self._node_tests[label] = self._open(scope, keeps_calls=False)
+        return self._node_tests[label]
 
     def set_variable(self, name: str, value: str | None, own: bool) -> None:
         if value is None:
@@ -100,7 +111,7 @@ class Worker:
         self._ended = True
         while len(self._scopes) > 1:
             await self.end(self.leave(), None)
-        for scope in (self.scope, self.lookups):
+        for scope in (*self._node_tests.values(), self.scope, self.lookups):
             await self.end(scope, outcome)
         self.run.problems += self.poll()["problems"]
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, MutableMapping
 
 from lsproxy import services
 from lsproxy.protocol import Trust
-from lsproxy.routing import placeholders
+from lsproxy.routing import node, placeholders
 from lsproxy.routing.trust import BUNDLE, FILE_VARIABLES
 from lsproxy.settings import Settings
 
@@ -51,6 +51,7 @@ def routing(
         "SSL_CERT_DIR": trust["folder"],
         **dict.fromkeys(FILE_VARIABLES, os.path.join(trust["folder"], BUNDLE)),
         "LSPROXY_URL": url(port),
+        **node.variables(environ),
     }
 
 
