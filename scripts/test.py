@@ -4,6 +4,7 @@ table, and any other arguments go to pytest."""
 import argparse
 import sys
 
+import node_packages
 from environment import prepare, run
 
 parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
@@ -13,6 +14,7 @@ options, rest = parser.parse_known_args()
 
 name, extras = ("clients", "dev,clients") if options.clients else ("test", "dev")
 programs = prepare(name, "--editable", f".[{extras}]")
+node_packages.install()
 checks = [("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",)]
 for program, *arguments in checks if options.lint else ():
     if status := run(programs / program, *arguments):
