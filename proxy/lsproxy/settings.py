@@ -45,6 +45,10 @@ class Settings:
 
     def make_state(self) -> Path:
         self.state.mkdir(exist_ok=True)
+        # A stranger's pull request can bring a link, and files here are written over.
+        for path in (self.state, *self.state.iterdir()):
+            if path.is_symlink():
+                raise LsproxyError(f"{path} is a symbolic link, which is not followed. Remove it.")
         if not (ignore := self.state / ".gitignore").exists():
             ignore.write_text("*\n")
         return self.state

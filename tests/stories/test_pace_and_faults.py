@@ -67,7 +67,9 @@ def test_a_fault_that_is_not_understood_is_refused(project, llm):
 
         BAD = [99, "slow", "cut:x", (429, {"a": "b\\r\\nc: d"}), 2.5]
 
-        @pytest.mark.parametrize("_", [pytest.param(0, marks=pytest.mark.lsproxy(faults=[bad])) for bad in BAD])
+        MARKS = [pytest.mark.lsproxy(faults=[bad]) for bad in BAD]
+
+        @pytest.mark.parametrize("_", [pytest.param(0, marks=mark) for mark in MARKS])
         def test_bad(_): pass
         """,
     )
@@ -119,10 +121,10 @@ def test_max_spend_stops_live_calls_and_not_replays(make_project, llm, workers):
     # Each worker may have had one call under way when the ceiling was reached.
     paid = len(llm.requests)
     assert 5 <= paid <= 4 + max(1, workers)
-    result.expect(passed=paid, failed=12 - paid).says(f"spent ${paid * COST:.4f}")
+    result.expect(passed=paid, failed=12 - paid).says(f"spent ${paid * COST:.6f}")
     project.write("lsproxy.toml", "max_spend = 0")
     result = project.pytest().expect(passed=paid, failed=12 - paid)
-    assert f"saved ${paid * COST:.4f}" in result.stdout and len(llm.requests) == paid
+    assert f"saved ${paid * COST:.6f}" in result.stdout and len(llm.requests) == paid
 
 
 def test_a_flag_fails_a_passing_test_that_leaves_a_recording_unplayed(project):

@@ -160,3 +160,14 @@ def test_input_past_a_limit_is_refused_under_a_memory_cap(project, llm):
     assert padded.startswith(b"HTTP/1.1 431")
     assert llm.requests == []
     assert client.post(CHAT, json=BODY).status_code == 200
+
+
+@pytest.mark.parametrize("link", [".lsproxy", ".lsproxy/engine.log", ".lsproxy/cassettes.lock"])
+def test_a_link_in_the_state_folder_is_not_written_through(project, tmp_path, link):
+    (precious := tmp_path / "engine.log").write_text("Mine")
+    (project.root / link).parent.mkdir(exist_ok=True)
+    (project.root / link).symlink_to(tmp_path if link == ".lsproxy" else precious)
+    project.write("test_app.py", "from calls import ask\ndef test_one(): ask('A')")
+    project.lsproxy("start").refused("symbolic link")
+    project.pytest().refused("symbolic link")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["Mine"]

@@ -16,6 +16,7 @@ from typing import Any, Literal
 from lsproxy.cassettes import names
 from lsproxy.cassettes.playback import Playback
 from lsproxy.cassettes.store import Store
+from lsproxy.errors import LsproxyError
 from lsproxy.plurals import counted
 from lsproxy.protocol import Outcome
 
@@ -85,7 +86,7 @@ class Ledger:
         """Lines for the summary."""
         if not self._usage.uses and not self._usage.census.tests:
             return []
-        with contextlib.suppress(OSError):  # a read-only project has nothing to prune with
+        with contextlib.suppress(OSError, LsproxyError):  # then prune has nothing to go by
             self._save()
         found = []
         if unused := self._unused():
@@ -96,8 +97,6 @@ class Ledger:
 
     def _save(self) -> None:
         folder = self.store.settings.make_state() / _FOLDER
-        if folder.is_symlink():  # a pull request can bring one, and old files here are deleted
-            return
         folder.mkdir(exist_ok=True)
         self._usage.ended = time.time_ns()
         data = {"format": _FORMAT, "cassettes": self.store.root, **vars(self._usage)}

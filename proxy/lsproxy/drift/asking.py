@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 import httpx
 
@@ -17,7 +16,6 @@ from lsproxy.cassettes.verdict import verdict
 from lsproxy.drift import distance, questions
 from lsproxy.drift.destinations import Outgoing, Refused
 from lsproxy.drift.questions import Question
-from lsproxy.engine.exchange import Exchange
 from lsproxy.engine.upstream import Unreachable, Upstream
 from lsproxy.errors import LsproxyError
 from lsproxy.providers import bodies, formats
@@ -115,7 +113,7 @@ class Asking:
         """It uses a bare transport, which follows no redirect."""
         try:
             async with asyncio.timeout(_PATIENCE):
-                response = await self._upstream.send(cast(Exchange, sent), sent.headers.items())
+                response = await self._upstream.send(sent, sent.headers.items())
                 try:
                     data = bytearray()
                     async for piece in response.aiter_bytes():

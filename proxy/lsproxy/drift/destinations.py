@@ -41,7 +41,7 @@ class Refused(Exception):
     """Why a call is not asked again."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outgoing:
     scheme: str
     host: str

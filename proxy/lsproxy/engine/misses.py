@@ -8,6 +8,7 @@ from lsproxy.engine.calls import Call
 from lsproxy.engine.keys import Keys
 from lsproxy.engine.scopes import OpenScope
 from lsproxy.engine.worker import Worker
+from lsproxy.plurals import dollars
 from lsproxy.services import PLACEHOLDER, provider_at
 
 
@@ -55,8 +56,8 @@ async def _obstacle(
             await asyncio.wait(run.unpaid)
         if run.spent >= limit:
             return (
-                f"This run has spent ${run.spent:.4f}, and `max_spend` is ${limit:g}, so nothing "
-                "was sent. Run again to record more, or raise the setting."
+                f"This run has spent {dollars(run.spent)}, and `max_spend` is ${limit:g}, so "
+                "nothing was sent. Run again to record more, or raise the setting."
             )
     return ""
 

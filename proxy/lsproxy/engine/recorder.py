@@ -128,9 +128,8 @@ class _Recording:
         from lsproxy.providers.failures import error_message
 
         exchange, call, playback = self.exchange, self.call, self.playback
-        is_lookup = self.scope is self.worker.lookups
         try:
-            if is_lookup:
+            if self.scope is self.worker.lookups:
                 got = await lookups.fetch(self.worker, flight)
             else:
                 got = await live.fetch(self.worker.upstream, flight, unseen=self.cut is not None)
@@ -147,8 +146,6 @@ class _Recording:
         call.ended = time.time()
         # Before the client can act on the answer, so that its next call is redacted alike.
         response = self.worker.redactor.response(got.response)
-        if is_lookup:
-            lookups.check_whole(exchange, got.response, response)
         self._follow(response)
         error_text = error_message(response)
         judged = verdict.verdict(response, error_text)
@@ -214,7 +211,7 @@ class _Recording:
 
         try:
             if advice := await in_turn(save):
-                self.run.note(f"{self.playback.name} will record afresh on every run.\n{advice}")
+                self.run.note(f"{self.playback.name} may record afresh on every run.\n{advice}")
         except LsproxyError as error:
             self.worker.problem(str(error))
 

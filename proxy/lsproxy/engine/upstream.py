@@ -4,11 +4,10 @@ import asyncio
 import base64
 import ssl
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 from urllib.parse import unquote, urlsplit
 
 from lsproxy.engine import roots
-from lsproxy.engine.exchange import Exchange
 from lsproxy.errors import LsproxyError
 from lsproxy.routing.environment import PROXY_VARIABLES
 from lsproxy.services import is_loopback, plain_name
@@ -21,6 +20,17 @@ _MOST_IDLE = 256
 
 class Unreachable(LsproxyError):
     """No answer began to arrive."""
+
+
+class Aimed(Protocol):
+    """A request that knows where it is going."""
+
+    method: str
+    scheme: str
+    host: str
+    port: int
+    target: str
+    body: bytes
 
 
 class Upstream:
@@ -37,9 +47,7 @@ class Upstream:
         # One connection each: httpx's own pool slows down as the square of its size.
         self._idle: dict[tuple[str, str, int], list[httpx.AsyncHTTPTransport]] = {}
 
-    async def send(
-        self, exchange: Exchange, headers: Iterable[tuple[str, str]]
-    ) -> "httpx.Response":
+    async def send(self, exchange: Aimed, headers: Iterable[tuple[str, str]]) -> "httpx.Response":
         """The caller hands the response to `release`."""
         context = await self._tls()
         import httpx

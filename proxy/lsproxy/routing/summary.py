@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from lsproxy.errors import printable
+from lsproxy.plurals import dollars
 from lsproxy.protocol import Source, Tally
 
 _WORDS: dict[Source, str] = {
@@ -22,7 +23,7 @@ def counts(sources: Mapping[Source, int]) -> str:
 
 
 def lines(tally: Tally, mode: str) -> list[str]:
-    money = [f"{word} {_dollars(n)}" for word, n in _amounts(tally).items() if n]
+    money = [f"{word} {dollars(tally[word])}" for word in ("spent", "saved") if tally[word]]
     if tally["unpriced"]:
         money.append(f"{tally['unpriced']} at an unknown price")
     found = [f"lsproxy ({mode}): " + "; ".join(filter(None, [counts(tally["sources"]), *money]))]
@@ -31,13 +32,3 @@ def lines(tally: Tally, mode: str) -> list[str]:
         more = f" and {len(hosts) - _MOST_HOSTS} more" if len(hosts) > _MOST_HOSTS else ""
         found.append(f"Other hosts reached, not recorded: {', '.join(named)}{more}")
     return [printable(line) for line in (*found, *tally["notes"], *tally["problems"])]
-
-
-def _amounts(tally: Tally) -> dict[str, float]:
-    return {"spent": tally["spent"], "saved": tally["saved"]}
-
-
-def _dollars(amount: float) -> str:
-    if amount < 0.0001:
-        return "under $0.0001"
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lsproxy import plurals
 from lsproxy.cassettes.cassette import Answer
 
 
@@ -34,8 +35,7 @@ class Spending(NamedTuple):
 
     @property
     def dollars(self) -> str:
-        digits = 2 if self.cost >= 1 or not self.cost else 4 if self.cost >= 0.001 else 6
-        known = f"${self.cost:,.{digits}f}"
+        known = plurals.dollars(self.cost)
         if not self.unpriced:
             return known
         return f"{known} + {self.unpriced:,} unpriced" if self.cost else "unknown"
