@@ -1,65 +1,70 @@
 """Fetching what an SDK looks up, such as a tokenizer, so that one cassette holds all of it."""
 
-import contextlib
 import copy
-import hashlib
-import tempfile
 import time
-from collections.abc import Mapping
-from pathlib import Path
 
-from lsproxy.engine.exchange import Exchange
+from lsproxy.cassettes.answers import answer_of
+from lsproxy.cassettes.cassette import Cassette
+from lsproxy.cassettes.key import key_of
+from lsproxy.engine import caches
 from lsproxy.engine.live import CutShort, Live
 from lsproxy.engine.relay import onward_headers
+from lsproxy.engine.run import in_turn
 from lsproxy.engine.scopes import Flight
 from lsproxy.engine.upstream import Upstream
 from lsproxy.engine.worker import Worker
 from lsproxy.errors import LsproxyError
 from lsproxy.providers import bodies
 from lsproxy.providers.codings import TOO_LARGE
-from lsproxy.providers.http import Response
-from lsproxy.services import TIKTOKEN_CACHES
+from lsproxy.providers.http import Request, Response
 
 _MOST_REDIRECTS = 10
 # Not `accept`, with which the Hub gives a description of a large file in place of the file.
 _SENT = ("user-agent", "authorization", "range")
 _KEPT = ("content-range", "etag", "link", "x-repo-commit", "x-error-code", "x-error-message")
+_EXACT = "application/octet-stream"
 
 
 async def fetch(worker: Worker, flight: Flight) -> Live:
     """Raises `Unreachable` or `CutShort`."""
     exchange, call = flight.exchange, flight.call
+    url = f"https://{exchange.host}{exchange.target}"
     found: dict[str, str] = {}
-    call.status, data = 200, _in_tiktokens_cache(exchange, worker.own_environ)
+    call.status, data = 200, caches.of_tiktoken(url, worker.own_environ)
     if not data:
         call.status, found, data = await _download(worker.upstream, flight)
     call.first_byte = time.time()
+    await in_turn(_record_the_hubs_cache, worker, exchange.path)
+    response = _response(worker, call.request, call.status, found, data)
+    return Live(response, [*response.headers.items()], False, [(0, call.first_byte - call.started)])
+
+
+def _response(
+    worker: Worker, request: Request, status: int, found: dict[str, str], data: bytes
+) -> Response:
+    """A file is checked against its size or its hash, so even JSON keeps its exact bytes."""
+    is_file = status < 300 and not request.path.startswith("/api/")
     headers = {name: found[name] for name in _KEPT if name in found}
-    # A file is checked against its size or its hash, so even JSON keeps its exact bytes.
-    is_file = call.status < 300 and not exchange.path.startswith("/api/")
-    exact = "application/octet-stream"
-    headers["content-type"] = exact if is_file else found.get("content-type", exact)
-    response = Response(call.status, headers, bodies.read_response(data, headers))
-    return Live(response, list(headers.items()), False, [(0, call.first_byte - call.started)])
-
-
-def check_whole(exchange: Exchange, fetched: Response, redacted: Response) -> None:
-    if fetched.body.kind != "json" and fetched.status < 300 and redacted.body != fetched.body:
+    headers["content-type"] = _EXACT if is_file else found.get("content-type", _EXACT)
+    response = Response(status, headers, bodies.read_response(data, headers))
+    if is_file and worker.redactor.response(response).body != response.body:
         raise LsproxyError(
-            f"{exchange.host}{exchange.path} holds text that looks like a secret, and would be "
-            f"useless without it. Narrow `redact`, or list {exchange.host} in `ignore_hosts`."
+            f"{request.host}{request.path} holds text that looks like a secret, and would be "
+            f"useless without it. Narrow `redact`, or list {request.host} in `ignore_hosts`."
         )
+    return response
 
 
-def _in_tiktokens_cache(exchange: Exchange, environ: Mapping[str, str]) -> bytes:
-    """We hide this cache from tiktoken, so a machine that has the file must not need a network."""
-    url = f"https://{exchange.host}{exchange.target}"
-    name = hashlib.sha1(url.encode(), usedforsecurity=False).hexdigest()
-    usual = Path(tempfile.gettempdir(), "data-gym-cache")
-    for folder in filter(None, [*map(environ.get, TIKTOKEN_CACHES), usual]):
-        with contextlib.suppress(OSError):
-            return Path(folder, name).read_bytes()
-    return b""
+def _record_the_hubs_cache(worker: Worker, listing: str) -> None:
+    playback = worker.lookups.playback
+    for path, status, headers, data in caches.of_the_hub(listing, worker.own_environ):
+        request = worker.redactor.request(Request("GET", caches.HUB, path))
+        key = key_of(request, playback.rules)
+        if key not in playback.store.keys(playback.folder):
+            answer = answer_of(request, _response(worker, request, status, headers, data))
+            with playback.store.locked():
+                cassette = Cassette(playback.name, key, request, (answer,), playback.rules)
+                playback.store.write(playback.folder, cassette)
 
 
 async def _download(upstream: Upstream, flight: Flight) -> tuple[int, dict[str, str], bytes]:

@@ -1,0 +1,1 @@
+"""Finding what would keep a project's clients from the proxy."""
