@@ -38,7 +38,7 @@ _LEFT_ALONE = frozenset(
     | {"attachments", "spans", "evaluator_spans", "feedback"}
 )
 _LANGSMITH = ("LANGSMITH_", "LANGCHAIN_")
-_PAUSE = 0.001  # lets the worker's next test begin, and then the two work side by side
+_PAUSE = 0.02  # results are taken in while the worker runs its next tests, several at a time
 
 
 async def handle(worker: Worker, op: str, message: Message) -> Any:

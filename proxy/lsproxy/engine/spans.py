@@ -1,9 +1,11 @@
 """Gives each LLM call exactly one span: the one that a wrapper made, or else one from the wire."""
 
 import uuid
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 from lsproxy.engine.calls import Call
@@ -12,6 +14,7 @@ from lsproxy.providers.conversation import Conversation, Message
 from lsproxy.records import LlmCall, Result, Span
 
 _LLM_KINDS = ("llm", "embedding")
+_MOST_COMPARED = 100  # spans for one call, so that time stays linear
 _SAMPLE = 200  # characters of a prompt or an answer that are looked for in a span
 
 
@@ -54,20 +57,41 @@ class _Trace:
         rest = sorted(self._listen(calls), key=lambda heard: not heard.answered)
         rest = [h for h in rest if not self._claim(h, by_id.get(h.said.response_id, ()))]
         rest = [h for h in rest if not self._claim(h, self._wrappers_open(h))]
-        unused = [span for span in wrappers if "llm" not in span]
+        unused = sorted((s for s in wrappers if "llm" not in s), key=lambda s: s["started"])
         for heard in sorted(rest, key=lambda heard: heard.call.started):
             if not self._claim(heard, self._wrappers_late(heard, unused)):
                 self._build(heard)
 
     def _listen(self, calls: Sequence[Call]) -> Iterator[_Heard]:
-        waiting = sorted(self._spans.values(), key=lambda span: -span["started"])
-        open: list[Span] = []
+        starts = sorted(self._spans.values(), key=lambda span: -span["started"])
+        ends = sorted(self._spans.values(), key=lambda span: -span["ended"])
+        open: dict[str, Span] = {}
         for call in calls:
             if said := formats.read(call.request, call.answer.response if call.answer else None):
-                while waiting and waiting[-1]["started"] <= call.started:
-                    open.append(waiting.pop())
-                open = [span for span in open if span["ended"] >= call.started]
-                yield _Heard(call, said, open[:])
+                while starts and starts[-1]["started"] <= call.started:
+                    open[starts[-1]["id"]] = starts[-1]
+                    starts.pop()
+                while ends and ends[-1]["ended"] < call.started:
+                    open.pop(ends.pop()["id"], None)
+                few = len(open) <= _MOST_COMPARED
+                yield _Heard(call, said, list(open.values()) if few else self._quoting(said, open))
+
+    def _quoting(self, said: Conversation, open: dict[str, Span]) -> list[Span]:
+        """Of too many spans to compare, those that hold the whole answer or the whole prompt."""
+        for message in (*said.replies[:1], *said.prompt[-1:]):
+            holders = self._by_text.get(message.text, ()) if message.text else ()
+            if found := [span for span in holders[:_MOST_COMPARED] if span["id"] in open]:
+                return found
+        latest = next(reversed(open.values()))
+        return [latest] if latest["id"] in self._judging else []
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[Span]]:
+        found = defaultdict(list)
+        for span in self._spans.values():
+            for text in {*self._strings(span, "inputs"), *self._strings(span, "outputs")}:
+                found[text].append(span)
+        return found
 
     def _wrappers_open(self, heard: _Heard) -> list[Span]:
         wrappers = self._leaves([span for span in heard.open if span["kind"] in _LLM_KINDS])
@@ -77,7 +101,8 @@ class _Trace:
         """Anthropic's stream wrapper begins its span only once the call is under way."""
         if not heard.answered or not heard.said.prompt:
             return []
-        later = (span for span in unused if span["started"] >= heard.call.started)
+        first = bisect_left(unused, heard.call.started, key=lambda span: span["started"])
+        later = unused[first : first + _MOST_COMPARED]
         return [s for s in later if heard.said.prompt[-1].text in self._strings(s, "inputs")]
 
     def _claim(self, heard: _Heard, candidates: Sequence[Span]) -> bool:
