@@ -93,3 +93,15 @@ def test_a_file_that_runs_again_starts_afresh_and_a_swallowed_miss_names_its_tes
     run(node, "sh", "-c", f"{jest} && {jest}").ok().says("1 replayed, 1 recorded")
     node.edit("a.test.js", "Hi", "Ho")
     replay(node, *JEST).refused("1 passed", "@run/a.test.js::greets has no recording")
+
+
+def test_a_label_that_is_not_the_preloads_is_refused(project, llm):
+    project.write(
+        "app.py",
+        """
+        from calls import CHAT, chat, post
+        post(CHAT, chat("Hi"), headers={"lsproxy-test": "mine"})
+        """,
+    )
+    run(project, "python", "app.py").refused("The lsproxy-test header is lsproxy's own")
+    assert not llm.requests and not project.files()

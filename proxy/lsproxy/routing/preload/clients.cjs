@@ -68,8 +68,9 @@ function route(currentTest) {
   });
 
   // A new connection has its label in the CONNECT. One that is kept may serve another test.
-  function label(host, port, addHeader) {
-    const test = readServers.has(authority(host, port)) && currentTest();
+  // A client's own tunnel gets none, as its later calls could not correct it.
+  function label({ method }, host, port, addHeader) {
+    const test = method !== "CONNECT" && readServers.has(authority(host, port)) && currentTest();
     if (test) addHeader(LABEL, test);
   }
 
@@ -77,11 +78,11 @@ function route(currentTest) {
     if (!URL.canParse(request.origin)) return;
     const { hostname, port, protocol } = new URL(request.origin);
     const usual = protocol === "https:" ? HTTPS_PORT : 80;
-    label(hostname, port || usual, (name, value) => request.addHeader(name, value));
+    label(request, hostname, port || usual, request.addHeader.bind(request));
   });
   replace(http.Agent.prototype, "addRequest", (original, args) => {
     const [request, { host, port }] = args;
-    if (!request.headersSent) label(host, port, (name, value) => request.setHeader(name, value));
+    if (!request.headersSent) label(request, host, port, request.setHeader.bind(request));
     return original(args);
   });
 

@@ -14,5 +14,6 @@ if (process.env.LSPROXY_URL && !globalThis[LOADED]) {
   // See the script in that folder.
   const guard = `${__dirname}/bin:`;
   const { PATH } = process.env;
-  if (process.platform !== "win32" && PATH && !PATH.includes(guard)) process.env.PATH = guard + PATH;
+  if (process.platform !== "win32" && PATH && !PATH.includes(guard))
+    process.env.PATH = guard + PATH;
 }

@@ -30,7 +30,8 @@ function keepLangSmithLocal() {
   const hasKey = LANGSMITH.some((prefix) => env[`${prefix}_API_KEY`]?.trim());
   if (env.LSPROXY_LANGSMITH !== "local" || hasKey || env.LANGSMITH_TEST_TRACKING === "true") return;
   for (const prefix of LANGSMITH) {
-    for (const name of ["TEST_TRACKING", "TRACING", "TRACING_V2"]) env[`${prefix}_${name}`] = "false";
+    for (const name of ["TEST_TRACKING", "TRACING", "TRACING_V2"])
+      env[`${prefix}_${name}`] = "false";
   }
 }
 
@@ -71,7 +72,8 @@ function inVitest(global) {
   if (!filepath) return undefined;
   const titles = [];
   if (current?.type === "test" && !current.concurrent) {
-    for (let task = current; task && task !== task.file; task = task.suite) titles.unshift(task.name);
+    for (let task = current; task && task !== task.file; task = task.suite)
+      titles.unshift(task.name);
   }
   return { state: current?.file ?? global[VITEST], file: filepath, titles };
 }

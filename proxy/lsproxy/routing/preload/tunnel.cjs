@@ -21,7 +21,9 @@ function isProxied(host, port) {
   const server = authority(host, port);
   const names = [host.toLowerCase(), server].map((name) => `.${name}`);
   const covers = (entry) => names.some((name) => name.endsWith(entry.replace(/^\*?\.?/, ".")));
-  return server !== proxy.host && !exempt.some((entry) => entry === "*" || (entry && covers(entry)));
+  return (
+    server !== proxy.host && !exempt.some((entry) => entry === "*" || (entry && covers(entry)))
+  );
 }
 
 // A real socket, which can be written to at once. Its reader never sees the proxy's reply.
