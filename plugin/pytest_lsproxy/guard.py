@@ -84,7 +84,7 @@ class Guard:
         name, value = os.fsdecode(name), os.fsdecode(value)
         is_base_url = name in self._base_urls
         is_secret = services.is_secret_variable(name) or f"env:{name.lower()}" in self._named
-        if not (is_base_url or is_secret):
+        if not (is_base_url or is_secret or name in services.ACCOUNT_VARIABLES):
             return
         is_real = services.PLACEHOLDER not in value
         if is_real and os.getpid() == self._pid:

@@ -113,6 +113,8 @@ PROVIDERS = (
     Provider(("ollama.com",), ("OLLAMA_API_KEY",)),
 )
 
+ACCOUNT_VARIABLES = frozenset(name for provider in PROVIDERS for name in provider.account)
+
 # Where two name one server, the first gives it its name.
 BASE_URL_VARIABLES = (
     "OPENAI_BASE_URL",

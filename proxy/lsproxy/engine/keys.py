@@ -68,7 +68,8 @@ class Keys:
             store.note_key_variable(name)
         for name in self._provider.account if self._provider else ():
             noted = account_setting(store.settings, name)
-            value = self._own.get(name) or noted or _from_address(name, request)
+            kept = "" if store.settings.mode == "record" else noted
+            value = self._own.get(name) or kept or _from_address(name, request)
             harmless = services.is_account_setting(name, value) and REDACTED not in value
             if value != noted and harmless and self._redactor.text(value) == value:
                 data = json.dumps({"value": value}).encode() + b"\n"

@@ -18,7 +18,10 @@ from lsproxy.services import PLACEHOLDER
 
 _NEVER = "2999-01-01T00:00:00Z"
 # Not `authorization_code`, which is a person signing in to the app under test.
-_GRANT = rb"grant_?[tT]ype\W+[\w%:-]*(refresh_token|client_credentials|jwt-bearer|token-exchange)"
+_GRANT = (
+    rb"grant_?[tT]ype\W{1,8}[\w%:-]{0,60}"
+    rb"(refresh_token|client_credentials|jwt-bearer|token-exchange)"
+)
 _AWS_ACTION = rb"Action=(AssumeRole\w*|GetSessionToken)"
 
 

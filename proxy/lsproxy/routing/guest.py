@@ -40,7 +40,8 @@ _FILES = {
 
 def variables(program: str, environ: Mapping[str, str]) -> dict[str, str]:
     """What `program` needs for any pytest that it starts to have the plugin."""
-    if os.path.dirname(program) == os.path.dirname(sys.executable):
+    beside_ours = os.path.dirname(program) == os.path.dirname(sys.executable)
+    if program == sys.executable or (beside_ours and sys.prefix != sys.base_prefix):
         return {}
     path = [str(_folder(environ)), environ.get("PYTHONPATH", "")]
     return {
