@@ -39,6 +39,9 @@ def test_no_secret_is_logged_or_sent(project, langsmith):
         @pytest.fixture
         def client(hidden): return wrappers.wrap_openai(openai.OpenAI())
 
+        def in_pieces(text):
+            yield from (text[at : at + 5] for at in range(0, len(text), 5))
+
         @pytest.mark.parametrize("key", [os.environ["OPENAI_API_KEY"]])
         def test_leaky(vendor_token, settings, client, key):
             everything = " ".join(S.values())
@@ -48,6 +51,7 @@ def test_no_secret_is_logged_or_sent(project, langsmith):
             )
             traceable(name="tool")(lambda text, client: text)(everything, client)
             ask(f"use {vendor_token}")
+            list(traceable(in_pieces)(everything))
             ls.log_outputs({"said": everything, everything: key})
             ls.log_feedback(key="k", score=1, comment=everything)
             assert not everything
@@ -57,7 +61,9 @@ def test_no_secret_is_logged_or_sent(project, langsmith):
     project.pytest(env=env).expect(failed=1)
     [result] = Logged(project).results
     assert result["inputs"]["settings"] == {"region": "eu", "password": "LSPROXY_REDACTED"}
-    assert len(calls(result)) == 2 and len(langsmith.runs) == 4
+    assert len(calls(result)) == 2 and len(langsmith.runs) == 5
+    [pieces] = (span["outputs"] for span in result["spans"] if span["name"] == "in_pieces")
+    assert "".join(pieces["output"]).split() == ["LSPROXY_REDACTED"] * len(SECRETS)
     sent = repr([langsmith.runs, langsmith.examples, langsmith.feedback, langsmith.projects])
     for secret in (*SECRETS.values(), OPENAI_KEY, env["LANGSMITH_API_KEY"]):
         assert secret not in sent and secret.encode() not in stored(project)

@@ -186,10 +186,14 @@ class Logbook:
             self._redact_record(worker, record)
 
     def _redact_record(self, worker: Worker, record: Any) -> None:
-        for name, value in record.items():
-            if name not in _LEFT_ALONE:
-                value = self._redactor.value(value) if self._has_secrets else value
-                record[name] = worker.redactor.value(value)
+        for redactor in (
+            [self._redactor, worker.redactor] if self._has_secrets else [worker.redactor]
+        ):
+            for name, value in record.items():
+                if name == "outputs":  # A traced generator's are the pieces of a stream.
+                    record[name] = redactor._across(value)
+                elif name not in _LEFT_ALONE:
+                    record[name] = redactor.value(value)
 
 
 def _move(result: Result, offset: float) -> None:
