@@ -46,6 +46,14 @@ def test_in_replay_they_are_refused_and_nothing_is_sent(project, llm):
     assert (llm.tunnels, llm.requests) == ([], [])
 
 
+def test_while_recording_a_websocket_goes_live_and_is_named(project, llm):
+    pytest.importorskip("aiohttp")
+    project.write("test_app.py", REALTIME)
+    project.pytest("-k", "aiohttp").expect(passed=1).says("A WebSocket to", "went live")
+    assert [request.headers["upgrade"] for request in llm.requests] == ["websocket"]
+    assert project.files() == {}
+
+
 def test_aiohttp_is_routed_even_if_an_earlier_plugin_imported_it(project, llm):
     pytest.importorskip("aiohttp")
     project.write("early.py", "import aiohttp")

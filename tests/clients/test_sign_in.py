@@ -89,6 +89,13 @@ def test_a_session_token_that_was_recorded_with_is_not_added_to_a_real_key(machi
     assert "security-token" not in provider.requests[-1].headers["authorization"]
 
 
+def test_recording_afresh_in_another_region_moves_the_clones_too(on_aws, machine):
+    colleague = machine().sign_in().clone(on_aws)
+    colleague.edit(colleague.home / ".aws/config", "eu-west-3", "ap-south-1")
+    recorded = colleague.pytest("--lsproxy-mode=record").expect(passed=1).seen
+    assert machine().clone(colleague).pytest(offline=True).expect(passed=1).seen == recorded
+
+
 def test_a_service_account_is_needed_only_to_record(machine, provider):
     pytest.importorskip("google.auth")
     key = rsa.generate_private_key(65537, 2048).private_bytes(
@@ -130,8 +137,10 @@ def test_a_sign_in_for_something_else_is_left_alone(project, llm):
 def test_an_accounts_address_comes_only_with_a_placeholder(machine):
     developer = machine().create()
     developer.write("test_app.py", AZURE)
+    developer.write("conftest.py", "import os; os.environ['OPENAI_API_VERSION'] = '2024-10-21'")
     developer.pytest(env=AZURE_KEY | {"AZURE_OPENAI_ENDPOINT": ENDPOINT}).expect(passed=1)
     assert developer.pytest(offline=True).expect(passed=1).seen == {"endpoint": ENDPOINT}
+    assert "2024-10-21" in (developer.cassettes / ".keys/OPENAI_API_VERSION.json").read_text()
     assert developer.pytest(env=AZURE_KEY).expect(passed=1).seen == {"endpoint": None}
 
     developer.write(

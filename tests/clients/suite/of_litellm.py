@@ -21,6 +21,11 @@ def test_anthropic(stream):
     return complete("anthropic/claude-haiku-4-5", stream)
 
 
+@tried("litellm", "Ollama", "litellm")
+def test_ollama(stream):
+    return complete("ollama_chat/llama3.2", stream)
+
+
 @tried("litellm", "async", "litellm")
 async def test_async(stream):
     import litellm
