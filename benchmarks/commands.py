@@ -29,6 +29,12 @@ _CASES = """
     def test_case(inputs, reference_outputs):
         ls.expect(inputs["question"]).to_be_relative_close_to(reference_outputs["answer"])
 """
+_PEAK = """
+    from calls import saw
+
+    def pytest_unconfigure():
+        saw("peak", int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+"""
 _FILTER = """async ([name, value]) => {
     const main = document.querySelector("main"), field = document.forms[0].elements[name];
     const began = performance.now();
@@ -83,9 +89,7 @@ def cases(bench: Bench) -> Iterator[Row]:
         rows = ({"inputs": {"question": t}, "reference_outputs": {"answer": t}} for t in texts)
         project.write("cases.jsonl", "\n".join(map(json.dumps, rows)).encode())
         project.write("test_cases.py", _CASES)
-        peak = "saw('peak', resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
-        head = "import resource\nfrom calls import saw\n"
-        project.write("conftest.py", f"{head}def pytest_unconfigure(): {peak}")
+        project.write("conftest.py", _PEAK)
         for _ in range(bench.rounds):
             began = time.perf_counter()
             result = project.pytest("-q").expect(passed=count)

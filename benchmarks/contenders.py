@@ -1,6 +1,6 @@
 """Each recorder, set up in a project of its own to match on bodies, and the floor."""
 
-import contextlib
+import re
 import subprocess
 import sys
 import time
@@ -11,6 +11,8 @@ from benchmarks.suites import Suite
 from tests.project import Project
 from tests.standins.llm import KEYS
 
+_SUMMARY = re.compile(r"(?m)^(\d+ (?:passed|failed).*) in \d.*$")
+_EXIT_LIMIT = 20
 _PLAIN = "import pytest\nMARKS = {marks}\ntraced = lambda client: client\n"
 _TRACED = "import pytest\nfrom langsmith.wrappers import wrap_openai as traced\nMARKS = {marks}\n"
 _MATCH = """
@@ -117,15 +119,19 @@ class Entry:
         plugin = ("-p", self._contender.plugin) if self._contender.plugin else ()
         command = (sys.executable, "-m", "pytest", "-q", "--tb=line", *plugin, *arguments)
         began = time.perf_counter()
-        process = self.project.spawn(*command, env=env)
-        try:
-            output = "".join(process.communicate(timeout=limit))
-        except subprocess.TimeoutExpired:
-            process.kill()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=10)
-            return Timing(limit, f"stopped at {limit:g} s")
-        seconds = time.perf_counter() - began
-        if process.returncode == 0 and f"{self._suite.tests} passed" in output:
-            return Timing(seconds)
-        return Timing(seconds, output.strip().splitlines()[-1].split(" in ")[0])
+        process = self.project.spawn(*command, env=env | {"PYTHONUNBUFFERED": 1})
+        summary, done = None, 0.0
+        while (seconds := time.perf_counter() - began) < (done + _EXIT_LIMIT if done else limit):
+            try:
+                output = "".join(process.communicate(timeout=1))
+            except subprocess.TimeoutExpired as running:
+                summary = summary or _SUMMARY.search((running.stdout or b"").decode())
+                done = done or (seconds if summary else 0)
+                continue
+            seconds, summary = time.perf_counter() - began, _SUMMARY.search(output)
+            whole = process.returncode == 0 and f"{self._suite.tests} passed" in output
+            return Timing(seconds, "" if whole else summary[1] if summary else output[-200:])
+        process.kill()
+        if summary:  # timed only to its last line, which is to its advantage
+            return Timing(done, f"{summary[1]}, then never exited")
+        return Timing(limit, f"stopped at {limit:g} s")

@@ -12,7 +12,7 @@ from tests.standins.langsmith import LangSmith
 
 _ORDINARY = ["floor", "lsproxy", "lsproxy, started", "cassetter", "vcrpy"]
 _TRACED = ["lsproxy, traced", "lsproxy, unmarked"]
-_PEER_LIMIT = 120  # seconds, for langsmith[vcr], which can hang
+_PEER_LIMIT = 240  # seconds, for langsmith[vcr], which can hang
 _LIMIT = 900
 
 
@@ -72,10 +72,14 @@ def _race(bench: Bench, work: str, suite: suites.Suite, names: list[str], rounds
                 row.troubles.setdefault(name, []).append(f"while recording, {trouble}")
         for name in interleaved(names, rounds or bench.rounds):
             bench.llm.requests.clear()
-            before = len(smith.roots())
+            before = _traces(smith)
             timing = entries[name].replay(limits[name])
             trouble = timing.trouble or ("went live" if bench.llm.requests else "")
-            if CONTENDERS[name].reports and (sent := len(smith.roots()) - before) != suite.tests:
+            if CONTENDERS[name].reports and (sent := _traces(smith) - before) != suite.tests:
                 trouble = ", ".join(filter(None, [trouble, f"{sent} traces arrived"]))
             row.add(name, timing.seconds, trouble)
     return row
+
+
+def _traces(smith: LangSmith) -> int:
+    return sum(not run.get("parent_run_id") for run in list(smith.runs.values()))

@@ -13,7 +13,7 @@ from lsproxy.settings import check_mode, check_patterns
 _HEADER = re.compile(r"[\w-]+: [ -~]*", re.ASCII)
 
 
-def read(item: pytest.Item) -> dict[str, Any]:
+def read(item: pytest.Item | pytest.Collector) -> dict[str, Any]:
     """The nearest marker wins each argument, except that masks add up."""
     found: dict[str, Any] = {}
     for marker in item.iter_markers("lsproxy"):

@@ -9,13 +9,17 @@ from typing import Any
 
 import pytest
 
+from lsproxy.errors import LsproxyError
 from lsproxy.protocol import Scope
 from lsproxy.settings import Mode, Settings
 from pytest_lsproxy import marker, neighbours
 from pytest_lsproxy.tracing.options import cached_hosts
 
-_FILTERS = ("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob", "stepwise")
-_FLAG = " --lsproxy-mode="
+# Options under which some tests may not run.
+_FILTERS = (
+    *("keyword", "markexpr", "lf", "deselect", "ignore", "ignore_glob"),
+    *("stepwise", "maxfail", "collectonly", "setuponly", "setupplan"),
+)
 
 
 class Naming:
@@ -26,7 +30,9 @@ class Naming:
         arguments: list[str] = options.file_or_dir
         self._filtered = any(getattr(options, name, None) for name in _FILTERS)
         self._whole = [self._here / word for word in arguments if "::" not in word]
-        self._whole = [path.resolve() for path in self._whole] if arguments else [settings.root]
+        self._whole = (
+            [path.resolve() for path in self._whole] if arguments else [self._here.resolve()]
+        )
         self._alike: dict[tuple[Any, ...], list[str]] = defaultdict(list)
         self._relative = cache(self._relative_path)
 
@@ -42,34 +48,25 @@ class Naming:
     def of_test(self, item: pytest.Item) -> Scope:
         """Raises `LsproxyError` for a bad marker."""
         marked = marker.read(item)
-        name = self.name(item)
-        shown = self._relative(item.path, self._here) + self._inner(item)
-        scope: Scope = {
-            "name": name,
-            "mode": self._settings.mode_for(marked.get("mode")),
-            "command": [f"pytest {shlex.quote(shown)}{_FLAG}", ""],
-        }
+        scope = self._scope(
+            self.name(item), self._shown(item.path) + self._inner(item), item, marked
+        )
         if neighbours.is_served_by_vcr(item, replaying=scope["mode"] == "replay"):
             scope["mode"] = "off"
-        elif neighbours.blocks_network(item):
-            scope["block_network"] = True
-            if not self._settings.mode_forced:
-                scope["mode"] = "replay"
         if hosts := cached_hosts(item):
             scope["hosts"] = hosts
         if marked:
-            scope["mask"] = marked.get("mask", [])
             scope["pace"] = marked.get("pace", 0)
             scope["faults"] = marked.get("faults", [])
         if len(twins := self._alike.get(self._parts(item), ())) > 1:
-            scope["twins"] = [twin for twin in twins if twin != name]
+            scope["twins"] = [twin for twin in twins if twin != scope["name"]]
         return scope
 
     def of_session(self) -> Scope:
-        return self._wide("@session", self._settings.root)
+        return self._wide("@session", self._settings.root, None)
 
     def of_import(self, module: pytest.Collector) -> Scope:
-        return self._wide(f"{self.name(module)}::@import", module.path)
+        return self._wide(f"{self.name(module)}::@import", module.path, None)
 
     def of_fixture(self, request: Any, what: str) -> Scope:
         """`what` is the fixture's name, or that with ".teardown"."""
@@ -78,23 +75,42 @@ class Naming:
             plain = isinstance(request.param, str | int | float | None)
             case = f"[{request.param if plain else request.param_index}]"
         if node is request.session:
-            return self._wide(f"::@{what}{case}", self._settings.root)
-        return self._wide(f"{self.name(node)}::@{what}{case}", node.path)
+            return self._wide(f"::@{what}{case}", self._settings.root, node)
+        return self._wide(f"{self.name(node)}::@{what}{case}", node.path, node)
 
-    def mode_within(self, path: Path) -> Mode:
+    def mode_within(self, path: Path, mode: Mode | None = None) -> Mode:
         """For what the tests under `path` share: `record` needs all of them to be running."""
+        mode = mode or self._settings.mode
+        if mode != "record":
+            return mode
         whole = not self._filtered and any(map(path.resolve().is_relative_to, self._whole))
-        return "auto" if self._settings.mode == "record" and not whole else self._settings.mode
+        return mode if whole else "auto"
 
-    def _wide(self, name: str, path: Path) -> Scope:
-        mode = self.mode_within(path)
-        shown = f" {shlex.quote(self._relative(path, self._here))}".removesuffix(" .")
-        return {
+    def _wide(self, name: str, path: Path, node: pytest.Collector | None) -> Scope:
+        try:
+            marked = marker.read(node) if node else {}
+        except LsproxyError:  # its tests report it
+            marked = {"mode": "replay"}
+        scope = self._scope(name, self._shown(path), node, marked)
+        return {**scope, "shared": True, "mode": self.mode_within(path, scope["mode"])}
+
+    def _scope(self, name: str, shown: str, node: Any, marked: dict[str, Any]) -> Scope:
+        command = "pytest" if shown == "." else f"pytest {shlex.quote(shown)}"
+        scope: Scope = {
             "name": name,
-            "shared": True,
-            "mode": mode,
-            "command": [f"pytest{shown}{_FLAG}", ""],
+            "mode": self._settings.mode_for(marked.get("mode")),
+            "command": [f"{command} --lsproxy-mode=", ""],
         }
+        if "mask" in marked:
+            scope["mask"] = marked["mask"]
+        if node and neighbours.blocks_network(node):
+            scope["block_network"] = True
+            if not self._settings.mode_forced:
+                scope["mode"] = "replay"
+        return scope
+
+    def _shown(self, path: Path) -> str:
+        return self._relative(path, self._here)
 
     def _parts(self, item: pytest.Item) -> tuple[Any, ...]:
         test, _, case = item.name.partition("[")

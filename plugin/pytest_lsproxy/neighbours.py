@@ -26,7 +26,7 @@ def is_served_by_vcr(item: pytest.Item, *, replaying: bool) -> bool:
     )
 
 
-def blocks_network(item: pytest.Item) -> bool:
+def blocks_network(item: pytest.Item | pytest.Collector) -> bool:
     """Such a test is let through to loopback, and the proxy must not be its way out."""
     options, markers = vars(item.config.option), {marker.name for marker in item.iter_markers()}
     if "enable_socket" in markers or "socket_enabled" in getattr(item, "fixturenames", ()):

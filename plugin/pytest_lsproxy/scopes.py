@@ -1,7 +1,7 @@
 """Telling the engine what is running, and failing the tests that it finds fault with."""
 
-from collections.abc import Generator
-from typing import Any, Literal
+from collections.abc import Callable, Generator
+from typing import Any
 
 import pytest
 
@@ -23,6 +23,7 @@ class Scopes:
         self._test: pytest.Item | None = None
         self._outcome: Outcome = "passed"
         self._tearing_down: set[object] = set()
+        self._has_news = False
         self._broken = ""  # why no further test can run
         self._guard.dialling_allowed = attachment.settings.mode == "off"
 
@@ -79,10 +80,16 @@ class Scopes:
             teardown = self._naming.of_fixture(request, f"{fixturedef.argname}.teardown")
 
             def begin_teardown() -> None:
-                self._tearing_down.add(fixturedef)
-                self._begin(teardown)
+                if fixturedef not in self._tearing_down:
+                    self._tearing_down.add(fixturedef)
+                    self._begin(teardown)
 
-            fixturedef.addfinalizer(begin_teardown)  # the last added is the first run
+            def add_finalizer(finalizer: Callable[[], object]) -> None:
+                for each in (finalizer, begin_teardown):  # the last added is the first run
+                    type(fixturedef).addfinalizer(fixturedef, each)
+
+            add_finalizer(begin_teardown)
+            vars(fixturedef)["addfinalizer"] = add_finalizer  # for a factory that adds more later
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         if fixturedef in self._tearing_down:
@@ -98,7 +105,7 @@ class Scopes:
             return report
         if not report.passed and self._outcome != "failed":
             self._outcome = report.outcome
-        progress = self._progress(report.when)
+        progress = self._progress(report)
         problems = [*self._guard.problems, *progress["problems"]]
         self._guard.problems.clear()
         if problems and report.when == "teardown" and self._outcome == "failed":
@@ -114,15 +121,22 @@ class Scopes:
             _add(report, _replayed(progress["replayed"]))
         return report
 
-    def _progress(self, when: Literal["setup", "call", "teardown"] | None) -> Progress:
+    def _progress(self, report: pytest.TestReport) -> Progress:
+        """A test whose calls all hit costs one message, and waits for no reply."""
+        link = self._attachment.link
+        progress: Progress = {"problems": [], "replayed": 0}
+        self._has_news |= link.has_news()
         try:
-            if when != "teardown":
-                progress: Progress = self._attachment.link.ask("poll")
-                return progress
-            self._test = None
-            self._pop()
+            if report.when != "teardown":
+                return link.ask("poll") if self._has_news or report.failed else progress
             strict = self._strict and self._outcome == "passed"
-            return self._attachment.end(self._outcome, unplayed=strict)
+            wait = self._has_news or strict or self._open[-1]["mode"] == "record"
+            self._test, self._has_news = None, False
+            self._pop()
+            if wait:
+                return self._attachment.end(self._outcome, unplayed=strict)
+            link.tell_later("end", outcome=self._outcome)
+            return progress
         except LsproxyError as error:
             first, self._broken = not self._broken, str(error)
             return {"problems": [self._broken] if first else [], "replayed": 0}

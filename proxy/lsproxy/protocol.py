@@ -2,7 +2,9 @@
 
 A message is {"op": name, ...arguments}. Its reply is {"ok": value} or {"error": text}, unless the
 message has "quiet": true. The engine reads all that a worker has sent before it serves a call from
-that worker's port, so a quiet `begin` needs no waiting.
+that worker's port, so a quiet `begin` needs no waiting. It sends a NUL byte, at any point,
+when a call misses or has a problem: until one comes, `poll` has nothing to tell and `end` nothing
+to wait for.
 
     hello   token                   the first message of a connection -> `Status`
     stop                            end the engine

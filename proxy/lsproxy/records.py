@@ -120,3 +120,7 @@ class UploadStatus(TypedDict):
     unsent: int
     urls: dict[str, str]  # each suite's experiment
     problem: str
+
+
+def pass_feedback(outcome: Verdict) -> Feedback:
+    return {"key": "pass", "score": {"passed": 1, "xpassed": 1, "skipped": None}.get(outcome, 0)}

@@ -1,6 +1,7 @@
 """One scope's record-or-replay decisions: the nth identical call gets the nth answer."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lsproxy.cassettes import names
@@ -15,6 +16,8 @@ from lsproxy.settings import Mode
 
 Draft = dict[str, Cassette]
 
+_MOST_WEIGHED = 100
+
 
 @dataclass(slots=True)
 class Track:
@@ -26,7 +29,8 @@ class Track:
     fresh: dict[int, tuple[Request, Answer]] = field(default_factory=dict)  # not yet stored
     held: set[int] = field(default_factory=set)  # fresh, but stored only if the test passes
     loan: Loan | None = None  # in `replay`, read where it lies
-    failed: bool = False  # the last live call got no answer worth keeping
+    originals: Sequence[str] = ()  # each answer's own request, if rules made several equal
+    failed: set[int] = field(default_factory=set)  # a live call got no answer worth keeping
 
 
 class Playback:
@@ -52,7 +56,7 @@ class Playback:
         if self.endless and not cassette and not track.fresh and track.taken <= track.played:
             track = self.tracks[key] = Track()  # the file has gone from under a running engine
         place = track.lowest_free
-        if self.endless and self.mode != "record" and cassette and place >= len(cassette.answers):
+        if self.endless and cassette and place >= len(cassette.answers):
             return len(cassette.answers) - 1, cassette.answers[-1]
         if cassette and self.rules and any(answer.request for answer in cassette.answers):
             place = _closest(request, cassette, track)
@@ -111,7 +115,7 @@ class Playback:
             track.held.add(place)
         track.fresh[place] = (request, answer)
         track.played.add(place)
-        track.failed = False
+        track.failed.discard(place)
 
     def save(self, key: str, *, last: bool = False) -> None:
         """Stores the fresh answers that are next in line or, for the `last` time, all of them."""
@@ -205,16 +209,20 @@ class Playback:
 
 
 def _closest(request: Request, cassette: Cassette, track: Track) -> int:
-    """Among calls that the rules make equal, the free answer whose own request is most alike."""
-    free = [place for place in range(len(cassette.answers)) if place not in track.taken]
+    """Among calls that the rules make equal, the free answer whose own request is most alike.
+    Random values are all about as far apart, and then the order of arrival decides."""
+    if len(track.originals) != len(cassette.answers):
+        track.originals = [canonical_text(a.request or cassette.request) for a in cassette.answers]
+    originals, asked = track.originals, canonical_text(request)
+    free = [place for place in range(track.lowest_free, len(originals)) if place not in track.taken]
     if len(free) < 2:
         return track.lowest_free
-    asked = canonical_text(request)
-    originals = {}
-    for place in free:
-        originals[place] = canonical_text(cassette.answers[place].request or cassette.request)
-        if originals[place] == asked:
-            return place
+    if same := [place for place in free if originals[place] == asked]:
+        return same[0]
     from rapidfuzz.distance import Levenshtein
 
-    return min(free, key=lambda place: Levenshtein.distance(asked, originals[place], score_hint=64))
+    far = {
+        p: Levenshtein.distance(asked, originals[p], score_hint=64) for p in free[:_MOST_WEIGHED]
+    }
+    first, best = free[0], min(far, key=far.__getitem__)
+    return best if far[best] <= min(0.6 * far[first], far[first] - 3) else first

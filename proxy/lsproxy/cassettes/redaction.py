@@ -155,7 +155,7 @@ class Redactor:
             text = self.text(base64.b64decode(body.value).decode("latin-1"))
             return base64.b64encode(text.encode("latin-1")).decode()
         if body.kind in ("json", "frames"):
-            return self._across(self.blanked(body.value))
+            return self.across(self.blanked(body.value))
         if body.kind != "events":
             return self.value(body.value)
         carried = [events.data(event) for event in body.value]
@@ -163,7 +163,7 @@ class Redactor:
             {"": events.text(event)} if data is None else data
             for event, data in zip(body.value, carried, strict=True)
         ]
-        after = self._across(self.blanked(before))
+        after = self.across(self.blanked(before))
         result = []
         for event, data, old, new in zip(body.value, carried, before, after, strict=True):
             if new != old:
@@ -171,7 +171,7 @@ class Redactor:
             result.append(self.text(event))
         return result
 
-    def _across(self, value: Any) -> Any:
+    def across(self, value: Any) -> Any:
         """Also finds a secret that is spread over one field of many events, or of many tokens."""
         holder = [self.value(value)]
         runs: dict[tuple[Any, ...], list[tuple[Any, Any]]] = defaultdict(list)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeVar
 
 from lsproxy.cassettes.cassette import Answer
 from lsproxy.providers import state
 from lsproxy.providers.http import Request, Response
 
+T = TypeVar("T")
 Verdict = Literal["keep", "transient", "refused key"]
 
 _TRANSIENT = (402, 407, 408, 425, 429, 498, 499)
@@ -29,16 +30,18 @@ def verdict(response: Response, error: str) -> Verdict:
     return "transient" if status < 300 and error else "keep"
 
 
-def expired_id(request: Request, status: int, error: str, replayed: Iterable[Answer]) -> str | None:
-    """The id that a provider has refused, if the test got it from a replayed answer."""
+def expired_id(
+    request: Request, status: int, error: str, replayed: Iterable[tuple[Answer, T]]
+) -> tuple[str, T] | None:
+    """The id that a provider has refused, if it came from a replayed answer, and whence."""
     if status not in (404, 410) and not (400 <= status < 500 and _EXPIRED.search(error)):
         return None
     ids = [name for name in state.named_ids(request) if name in error or name in request.path]
     if state.has_model_path(request.path):
         ids = [name for name in ids if name not in request.path]
-    for answer in replayed:
+    for answer, whence in replayed:
         said = b"".join(answer.pieces())
         for name in ids:
             if re.search(rb'["/]%s"' % re.escape(name.encode(errors="replace")), said):
-                return name
+                return name, whence
     return None

@@ -1,6 +1,7 @@
 """One connection of the control channel: see `lsproxy.protocol`."""
 
 import asyncio
+import contextlib
 import hmac
 import inspect
 import json
@@ -144,6 +145,10 @@ class Control:
         if data:
             spawn(self._loop.sock_sendall(self._socket, data))
 
+    def _send_news(self) -> None:
+        with contextlib.suppress(OSError):  # a full buffer holds news already
+            self._socket.send(b"\0")
+
     def _handle(self, message: Message) -> Any:
         op, worker = message["op"], self.worker
         if op == "hello":
@@ -181,6 +186,7 @@ class Control:
 
     async def _join(self, message: Message) -> int:
         self.worker, self._port = await self._engine.admit(message, self.caught_up)
+        self.worker.send_news = self._send_news
         return int(self._port.sockets[0].getsockname()[1])
 
     def _end(self, worker: Worker, message: Message) -> Progress | Awaitable[Progress] | None:

@@ -25,12 +25,11 @@ from lsproxy.engine.calls import Call
 from lsproxy.engine.tasks import spawn
 from lsproxy.engine.worker import Worker
 from lsproxy.errors import LsproxyError, printable
-from lsproxy.records import Result, Run, Span
+from lsproxy.records import Result, Run, Span, pass_feedback
 from lsproxy.runs.live import LiveRun
 
 Message = dict[str, Any]
 
-_PASS = {"passed": 1, "xpassed": 1, "skipped": None}
 _VALUES = ("inputs", "outputs", "reference_outputs", "metadata", "experiment_metadata")
 # A `redact` pattern that matched an id would break the trace. The lists are records of their own.
 _LEFT_ALONE = frozenset(
@@ -131,7 +130,7 @@ class Logbook:
             spans.add_calls(result, own)
             for span in (*result["spans"][known[0] :], *result["evaluator_spans"][known[1] :]):
                 self._redact_record(worker, span)
-            result["feedback"].append({"key": "pass", "score": _PASS.get(result["outcome"], 0)})
+            result["feedback"].append(pass_feedback(result["outcome"]))
         return results
 
     def add(self, results: list[Result], client: Message | None) -> None:
@@ -191,7 +190,7 @@ class Logbook:
         ):
             for name, value in record.items():
                 if name == "outputs":  # A traced generator's are the pieces of a stream.
-                    record[name] = redactor._across(value)
+                    record[name] = redactor.across(value)
                 elif name not in _LEFT_ALONE:
                     record[name] = redactor.value(value)
 

@@ -23,6 +23,8 @@ from lsproxy.providers.http import Request, Response
 
 # Headers that send a client on to another address, which is then part of the same call.
 _POINTERS = ("location", "operation-location", "x-goog-upload-url")
+# A client that leaves a stream after this many seconds of silence has timed out, not lost interest.
+_STALL = 0.5
 
 
 def answer(worker: Worker, scope: OpenScope, exchange: Exchange, request: Request) -> None:
@@ -37,12 +39,17 @@ def answer(worker: Worker, scope: OpenScope, exchange: Exchange, request: Reques
         call.status = fault.get("status", 0)
         recording.conclude("fault")
         return replay.inflict(exchange, fault)
+    for flight in scope.flights:
+        if flight.stalled and flight.call.key == call.key:
+            scope.give_up(flight)
+            flight.task.cancel()
     try:
         place, found = scope.playback.take(request, call.key)
     except LsproxyError as error:
         return recording.refuse(str(error))
     if found:
         return recording.play(found, place, "hit")
+    worker.send_news()
     flight = Flight(exchange, call, place)
     scope.launch(flight, recording.fly(flight))
 
@@ -75,11 +82,14 @@ class _Recording:
         call, pace = self.call, self.scope.scope.get("pace", 0)
         call.answer, call.status = found, found.response.status
         self.scope.replayed += 1
+        if not self.scope.keeps_calls:
+            self.worker.remember(found, self.scope)
         self._follow(found.response)
         self.conclude(source)
+        release = partial(self.playback.release, call.key, place)
         if self.cut is not None:
-            self.playback.release(call.key, place)
-        replay.play(self.exchange, found, pace, self.cut)
+            release()
+        replay.play(self.exchange, found, pace, self.cut, unheard=release)
 
     async def fly(self, flight: Flight) -> None:
         self.exchange.on_gone = partial(self._abandoned, flight)
@@ -87,7 +97,8 @@ class _Recording:
         claim = (self.playback.folder, key, flight.place)
         mine: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         try:
-            if self.scope.scope.get("shared") and not self.playback.endless:
+            recording = self.playback.mode != "replay" and not self.playback.endless
+            if recording and self.scope.scope.get("shared"):
                 while (theirs := self.run.claims.setdefault(claim, mine)) is not mine:
                     if kept := await asyncio.shield(theirs):
                         self.playback.keep(self.call.request, key, flight.place, kept)
@@ -101,7 +112,7 @@ class _Recording:
             self.refuse(f"{self.call.request} met a fault in lsproxy.\n{traceback.format_exc()}")
         finally:
             if not kept:
-                self._give_up(flight)
+                self.scope.give_up(flight)
                 if self.run.claims.get(claim) is mine:
                     del self.run.claims[claim]
             mine.set_result(kept)
@@ -111,8 +122,11 @@ class _Recording:
         keys = Keys(self.exchange, worker.redactor, worker.own_environ)
         holdings, _ = await self.run.survey()
         place = flight.place
-        if lent := playback.borrow(holdings, call.request, call.key, place, own_key=keys.are_own):
-            self.exchange.on_gone = None
+        # Another call's loan, or another run, may have brought the answer meanwhile.
+        if lent := playback.answer_at(call.key, place) or playback.borrow(
+            holdings, call.request, call.key, place, own_key=keys.are_own
+        ):
+            self.exchange.on_gone, flight.landed = None, True
             self.play(lent, place, "borrowed")
             await self._save(None)
             return lent
@@ -125,6 +139,7 @@ class _Recording:
 
     async def _ask_provider(self, flight: Flight, keys: Keys) -> Answer | None:
         from lsproxy.engine import live, lookups
+        from lsproxy.providers import formats
         from lsproxy.providers.failures import error_message
 
         exchange, call, playback = self.exchange, self.call, self.playback
@@ -134,7 +149,7 @@ class _Recording:
             else:
                 got = await live.fetch(self.worker.upstream, flight, unseen=self.cut is not None)
         except (Unreachable, live.CutShort) as error:
-            self._give_up(flight)
+            self.scope.give_up(flight)
             if isinstance(error, live.CutShort):
                 exchange.abort()
             else:
@@ -143,55 +158,48 @@ class _Recording:
                 exchange.refuse(502, message)
             self.conclude("live")
             return None
-        call.ended = time.time()
+        call.ended, flight.landed = time.time(), True
         # Before the client can act on the answer, so that its next call is redacted alike.
         response = self.worker.redactor.response(got.response)
         self._follow(response)
         error_text = error_message(response)
         judged = verdict.verdict(response, error_text)
         held = judged == "refused key" and keys.are_wrong_on_purpose(self.run.settings.root)
-        replayed = (c.answer for c in self.scope.calls if c.replayed and c.answer)
-        if name := verdict.expired_id(call.request, response.status, error_text, replayed):
-            self.worker.problem(misses.expired(self.scope, call, name))
-        good = (judged == "keep" or held) and not name
+        replayed = self.worker.replayed(self.scope)
+        if expired := verdict.expired_id(call.request, response.status, error_text, replayed):
+            self.worker.problem(misses.expired(expired[1], call, expired[0]))
+        conversation = formats.read(call.request, response)
+        whole = conversation is None or conversation.finished
+        good = (judged == "keep" or held) and whole and not expired
         if not good:
-            self._give_up(flight)
+            self.scope.give_up(flight)
         # With no scope to end, the answer's end is all that tells a client that it is stored.
         late = good and (playback.endless or self.cut is not None)
         if not late:
             got.deliver(exchange)
-        found, whole = await self._price(response, got.timing(), keys)
-        if good and whole:
+        call.answer = found = await self._price(response, got.timing(), keys)
+        if good:
             playback.keep(call.request, call.key, flight.place, found, held=held)
             await self._save(keys if response.status < 300 else None)
-        self.conclude("recorded" if good and whole else "live")
+        self.conclude("recorded" if good else "live")
         if late and self.cut is not None:
             playback.release(call.key, flight.place)
             replay.play(exchange, found, 0, self.cut)
         elif late:
             got.deliver(exchange)
-        return found if good and whole else None
+        return found if good else None
 
-    async def _price(
-        self, response: Response, timing: tuple[int, ...], keys: Keys
-    ) -> tuple[Answer, bool]:
-        """The answer, and whether its stream ended as its format says that it should."""
-
-        def read() -> tuple[Answer, bool]:
+    async def _price(self, response: Response, timing: tuple[int, ...], keys: Keys) -> Answer:
+        def price() -> Answer:
             from lsproxy.cassettes.answers import answer_of
-            from lsproxy.providers import formats
 
-            request = self.call.request
-            conversation = formats.read(request, response)
-            found = answer_of(request, response, timing=timing, own_key=keys.are_own)
-            return found, conversation is None or conversation.finished
+            return answer_of(self.call.request, response, timing=timing, own_key=keys.are_own)
 
         task = asyncio.current_task()
         assert task
         self.run.unpaid.add(task)
         task.add_done_callback(self.run.unpaid.discard)
-        self.call.answer, whole = found = await in_turn(read)
-        return found[0], whole
+        return await in_turn(price)
 
     async def _save(self, keys: Keys | None) -> None:
         def save() -> str:
@@ -218,13 +226,8 @@ class _Recording:
     def _abandoned(self, flight: Flight) -> None:
         """The call goes on, for a replay of a test that cancels it, unless a retry replaces it."""
         if not self.exchange.answered:
-            self._give_up(flight)
-
-    def _give_up(self, flight: Flight) -> None:
-        if not flight.released:
-            flight.released = True
-            self.playback.release(self.call.key, flight.place)
-            self.playback.tracks[self.call.key].failed = True
+            self.scope.give_up(flight)
+        flight.stalled = not flight.landed and time.monotonic() - flight.heard > _STALL
 
     def _follow(self, response: Response) -> None:
         for name in _POINTERS:

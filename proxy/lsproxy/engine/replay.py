@@ -1,6 +1,7 @@
 """Sending a recorded answer: at once, at its recorded pace, or with a fault."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import zip_longest
 
 from lsproxy.cassettes.cassette import Answer
@@ -9,11 +10,25 @@ from lsproxy.engine.tasks import spawn
 from lsproxy.protocol import Fault
 
 
-def play(exchange: Exchange, answer: Answer, pace: float = 0, cut: int | None = None) -> None:
-    """`pace` multiplies the recorded waits. `cut` breaks the stream after that many events."""
+def play(
+    exchange: Exchange,
+    answer: Answer,
+    pace: float = 0,
+    cut: int | None = None,
+    unheard: Callable[[], None] = lambda: None,
+) -> None:
+    """`pace` multiplies the recorded waits. `cut` breaks the stream after that many events.
+    `unheard` is called if the client leaves before any of it."""
     if not pace and cut is None:
         return exchange.respond(answer.response.status, _headers(answer), b"".join(answer.pieces()))
-    exchange.on_gone = spawn(_play_slowly(exchange, answer, pace, cut)).cancel
+    task = spawn(_play_slowly(exchange, answer, pace, cut))
+
+    def gone() -> None:
+        task.cancel()
+        if not exchange.answered and cut is None:
+            unheard()
+
+    exchange.on_gone = gone
 
 
 def inflict(exchange: Exchange, fault: Fault) -> None:
@@ -33,8 +48,6 @@ async def _play_slowly(exchange: Exchange, answer: Answer, pace: float, cut: int
     streamed = answer.response.body.kind in ("events", "frames")
     if cut is not None:
         pieces = pieces[:cut] if streamed else [piece[: len(piece) // 2] for piece in pieces]
-    if streamed:
-        exchange.start(answer.response.status, _headers(answer))
     for piece, wait in zip_longest(pieces or [b""], answer.timing[: len(pieces) or 1]):
         due += pace * (wait or 0) / 1000
         await asyncio.sleep(due - loop.time())

@@ -24,6 +24,8 @@ class Flight:
     call: Call
     place: int
     released: bool = False  # its place is free for a retry
+    landed: bool = False  # the provider's whole answer is here
+    stalled: bool = False  # its client gave up in mid-stream, so a retry replaces it
     heard: float = field(default_factory=time.monotonic)
     task: "asyncio.Task[None]" = field(init=False)
 
@@ -52,12 +54,19 @@ class OpenScope:
         flight.task = asyncio.create_task(work)
         flight.task.add_done_callback(lambda _: self.flights.discard(flight))
 
+    def give_up(self, flight: Flight) -> None:
+        if not flight.released:
+            flight.released = True
+            self.playback.release(flight.call.key, flight.place)
+            self.playback.tracks[flight.call.key].failed.add(flight.place)
+
     async def settle(self, patience: float = PATIENCE) -> None:
-        """Returns once no call is in flight."""
+        """Returns once no call is in flight. With no `patience`, it waits for no provider."""
         began = time.monotonic()
         while self.flights:
             for flight in self.flights:
-                awaited = not flight.exchange.gone and not flight.exchange.answered
-                if not awaited and time.monotonic() - max(began, flight.heard) >= patience:
+                awaited = patience and not flight.exchange.gone and not flight.exchange.answered
+                silence = time.monotonic() - max(began, flight.heard)
+                if not awaited and not flight.landed and silence >= patience:
                     flight.task.cancel()
             await asyncio.wait([flight.task for flight in self.flights], timeout=0.1)

@@ -1,8 +1,10 @@
 """One process of a run, such as a pytest worker: its settings, its secrets and its scopes."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 
 from lsproxy.cassettes import names
+from lsproxy.cassettes.cassette import Answer
 from lsproxy.cassettes.redaction import Redactor
 from lsproxy.engine import node_tests
 from lsproxy.engine.calls import Call
@@ -15,6 +17,7 @@ from lsproxy.errors import LsproxyError
 from lsproxy.protocol import Outcome, Progress, Scope
 
 _MOST_PROBLEMS = 20
+_MOST_REPLAYED_BYTES = 4 * 2**20
 
 
 class Worker:
@@ -27,7 +30,11 @@ class Worker:
         self.routes = Routes(self.settings, self.environ)
         self.last_calls: list[Call] = []  # of the test that ended last
         self.followed: set[tuple[str, str]] = set()  # hosts and paths that answers pointed to
+        self.send_news: Callable[[], None] = lambda: None
         self._problems: dict[str, None] = {}
+        # The latest that wider scopes replayed: a test may build on an id in one.
+        self._replayed_widely: deque[tuple[Answer, OpenScope]] = deque()
+        self._replayed_bytes = 0
         self._ended = False
         self._node_tests: dict[str, OpenScope] = {}
         self._scopes = [self._open(scope, keeps_calls=False)]
@@ -62,7 +69,20 @@ class Worker:
         text = self.redactor.text(text)
         if len(self._problems) < _MOST_PROBLEMS:
             self._problems[text] = None
+        self.send_news()
         return text
+
+    def remember(self, answer: Answer, scope: OpenScope) -> None:
+        """For a scope that keeps no calls."""
+        self._replayed_widely.append((answer, scope))
+        self._replayed_bytes += _size(answer)
+        while self._replayed_bytes > _MOST_REPLAYED_BYTES:
+            self._replayed_bytes -= _size(self._replayed_widely.popleft()[0])
+
+    def replayed(self, scope: OpenScope) -> Iterator[tuple[Answer, OpenScope]]:
+        """The replayed answers that a call in `scope` may build on, each with its own scope."""
+        yield from ((call.answer, scope) for call in scope.calls if call.replayed and call.answer)
+        yield from reversed(self._replayed_widely)
 
     def begin(self, scope: Scope) -> None:
         self._scopes.append(self._open(scope, keeps_calls=not scope.get("shared")))
@@ -97,8 +117,10 @@ class Worker:
         await scope.settle(PATIENCE if outcome else 0)
         try:
             if not await in_turn(scope.playback.finish, outcome) and outcome:
-                name = scope.playback.name
-                self.run.note(f"{name} keeps its old cassettes: a call got no good answer.")
+                self.run.note(
+                    f"{scope.playback.name} keeps its old cassettes, as a call got no good answer. "
+                    f"To finish: {scope.command('record')}"
+                )
         except LsproxyError as error:
             self.problem(str(error))
             outcome = None
@@ -119,3 +141,7 @@ class Worker:
         # A test's id may hold a key, as one of its parameters.
         scope["name"] = self.redactor.text(scope["name"])
         return OpenScope(self.run, scope, keeps_calls=keeps_calls)
+
+
+def _size(answer: Answer) -> int:
+    return 1000 + sum(map(len, answer.pieces()))

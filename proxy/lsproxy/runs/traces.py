@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from lsproxy.records import Feedback, LlmCall, Result, Span
+from lsproxy.records import Feedback, LlmCall, Result, Span, pass_feedback
 from lsproxy.runs.log import finite
 from lsproxy.runs.values import as_object, derived_id, encode, valid_id
 
@@ -21,7 +21,6 @@ _HEAD = (
     "Content-Type: %s\r\nContent-Length: %d\r\n\r\n"
 )
 _KINDS = {"chain", "llm", "tool", "retriever", "embedding", "prompt", "parser"}
-_PASS = {"passed": 1, "xpassed": 1, "skipped": None}
 _LARGEST_SCORE = 99999.9999
 _HOUR = 3600
 
@@ -79,7 +78,7 @@ class _Trace:
 
         feedback = list(result.get("feedback", ()))
         if not any(map(self._is_verdict, feedback)):
-            feedback.append({"key": "pass", "score": _PASS.get(result["outcome"], 0)})
+            feedback.append(pass_feedback(result["outcome"]))
         feedback.sort(key=self._is_verdict)
         return self.runs + [self._feedback(each, at, root) for at, each in enumerate(feedback)]
 
