@@ -8,11 +8,11 @@ from dataclasses import dataclass, fields
 from itertools import chain, islice, zip_longest
 from weakref import WeakKeyDictionary
 
-from lsproxy.cassettes import changes, volatile, wording
 from lsproxy.cassettes.cassette import BrokenCassette, Cassette
+from lsproxy.cassettes.differences import changes, volatile, wording
+from lsproxy.cassettes.differences.nearest import Place, Sketches
 from lsproxy.cassettes.key import Rules, key_of
 from lsproxy.cassettes.lending import Holdings
-from lsproxy.cassettes.nearest import Place, Sketches
 from lsproxy.cassettes.store import Store
 from lsproxy.providers.http import Request
 

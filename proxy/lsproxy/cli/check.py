@@ -8,8 +8,8 @@ import click
 
 from lsproxy import settings
 from lsproxy.cassettes import check
+from lsproxy.cassettes.differences.wording import one_line
 from lsproxy.cassettes.store import Store
-from lsproxy.cassettes.wording import one_line
 from lsproxy.cli import browsing
 from lsproxy.errors import LsproxyError
 from lsproxy.plurals import counted

@@ -10,11 +10,11 @@ import click
 from rapidfuzz.distance import Prefix
 
 from lsproxy import settings
+from lsproxy.cassettes.differences.wording import one_line
 from lsproxy.cassettes.redaction import Redactor
 from lsproxy.cassettes.review.selection import Query
 from lsproxy.cassettes.review.spending import Spending
 from lsproxy.cassettes.store import Store
-from lsproxy.cassettes.wording import one_line
 from lsproxy.cli import browsing
 from lsproxy.drift import questions
 from lsproxy.errors import LsproxyError

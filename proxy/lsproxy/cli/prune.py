@@ -1,9 +1,9 @@
 import click
 
 from lsproxy import settings
+from lsproxy.cassettes.differences.wording import one_line
 from lsproxy.cassettes.pruning import plan
 from lsproxy.cassettes.store import Store
-from lsproxy.cassettes.wording import one_line
 from lsproxy.cli import browsing
 from lsproxy.plurals import counted
 

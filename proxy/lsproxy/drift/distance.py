@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lsproxy.cassettes import words
+from lsproxy.cassettes.differences import words
 from lsproxy.cassettes.review.transcript import Transcript
 
 # Chinese and Japanese have no spaces, so each of their characters is a word.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lsproxy.cassettes.wording import one_line
+from lsproxy.cassettes.differences.wording import one_line
 from lsproxy.records import Result, UploadStatus
 from lsproxy.runs.log import Mean, RunLog
 

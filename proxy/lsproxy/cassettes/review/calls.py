@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from lsproxy.cassettes import changes, wording
-from lsproxy.cassettes.changes import ABSENT, Change, Comparison
+from lsproxy.cassettes.differences import changes, wording
+from lsproxy.cassettes.differences.changes import ABSENT, Change, Comparison
+from lsproxy.cassettes.differences.wording import Line, one_line
 from lsproxy.cassettes.key import STRICT
 from lsproxy.cassettes.review.listing import SHORT_KEY
 from lsproxy.cassettes.review.pairing import pairs
 from lsproxy.cassettes.review.spending import Spending, arrow
 from lsproxy.cassettes.review.transcript import Transcript
-from lsproxy.cassettes.wording import Line, one_line
 
 # similar: added, and told by how it differs from a call that is still there.
 # repeated: recorded again, to the same effect.

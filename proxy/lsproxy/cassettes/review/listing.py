@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from click import style
 
+from lsproxy.cassettes.differences.wording import one_line
 from lsproxy.cassettes.review.selection import Query
 from lsproxy.cassettes.review.spending import Spending
 from lsproxy.cassettes.review.transcript import Transcript
 from lsproxy.cassettes.store import Store
-from lsproxy.cassettes.wording import one_line
 from lsproxy.errors import printable
 from lsproxy.plurals import counted
 

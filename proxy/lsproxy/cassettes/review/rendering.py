@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from click import style
 
+from lsproxy.cassettes.differences.wording import Line, one_line
 from lsproxy.cassettes.review.calls import CallChange, Kind
 from lsproxy.cassettes.review.comparison import Diff, ScopeChange
-from lsproxy.cassettes.wording import Line, one_line
 from lsproxy.plurals import counted
 
 # GitHub takes 65,536 characters. The rest is left for whatever posts the comment.

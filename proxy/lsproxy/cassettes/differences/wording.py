@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from lsproxy.cassettes.changes import ABSENT, MOST, Change
+from lsproxy.cassettes.differences.changes import ABSENT, MOST, Change
+from lsproxy.cassettes.differences.words import MOST_EDITS
 from lsproxy.cassettes.key import MASKED, ORDER
-from lsproxy.cassettes.words import MOST_EDITS
 from lsproxy.errors import printable
 
 _CONTEXT = 30

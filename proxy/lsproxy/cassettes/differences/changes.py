@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice, zip_longest
 from typing import Any
 
-from lsproxy.cassettes import words
+from lsproxy.cassettes.differences import words
 from lsproxy.cassettes.key import ORDER, Rules, canonical
 from lsproxy.cassettes.redaction import REDACTED
 from lsproxy.providers.http import Request

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lsproxy.cassettes.changes import Change
+from lsproxy.cassettes.differences.changes import Change
 from lsproxy.cassettes.key import MASKED, Rules, key_of
 from lsproxy.providers.http import Request
 

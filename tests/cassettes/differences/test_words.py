@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lsproxy.cassettes.words import edits
+from lsproxy.cassettes.differences.words import edits
 
 
 def shown(old, new):
