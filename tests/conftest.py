@@ -74,3 +74,9 @@ def make_module_project(_projects):
 def project(make_project):
     """A project that has opted in, with default settings."""
     return make_project()
+
+
+@pytest.fixture(autouse=True)
+def _wide_terminal(monkeypatch):
+    """Commands that run in this process fit their lines to it."""
+    monkeypatch.setenv("COLUMNS", "160")

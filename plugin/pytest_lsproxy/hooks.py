@@ -9,6 +9,10 @@ import pytest
 from lsproxy import settings
 from lsproxy.errors import LsproxyError
 
+_ROOTS = pytest.StashKey[
+    dict[Path | None, Path]
+]()  # each folder's project, and under None the run's
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("lsproxy", "recording and replaying LLM calls")
@@ -29,6 +33,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     root = settings.find_root(early_config.rootpath)
+    here = settings.find_root(early_config.invocation_params.dir)
+    if here.is_relative_to(root) and settings.is_set_up(here):
+        root = here  # a member of a repository whose pytest settings are at the top
+    if (options.lsproxy_mode or os.environ.get("LSPROXY_MODE")) != "off":
+        early_config.stash.setdefault(_ROOTS, {})[None] = root
     if not (options.lsproxy_mode or settings.opted_in(root, os.environ) or _has_engine(root)):
         return
     from pytest_lsproxy import session
@@ -44,6 +53,20 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "lsproxy(mode, mask, pace, faults): how this test's LLM calls are recorded and replayed.",
     )
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> None:
+    """Another project's tests would run without their cassettes, and go live."""
+    roots, folder = parent.config.stash.get(_ROOTS, None), module_path.parent
+    if roots is None:
+        return
+    if folder not in roots:
+        roots[folder] = settings.find_root(folder)
+    if roots[folder] != roots[None] and settings.is_set_up(roots[folder]):
+        raise pytest.Collector.CollectError(
+            f"lsproxy: {roots[folder]} has cassettes and settings of its own, and one run serves "
+            "one project. Run pytest from that folder, or keep one set-up at the top."
+        )
 
 
 def _has_engine(root: Path) -> bool:

@@ -51,8 +51,11 @@ class Naming:
         scope = self._scope(
             self.name(item), self._shown(item.path) + self._inner(item), item, marked
         )
-        if neighbours.is_served_by_vcr(item, replaying=scope["mode"] == "replay"):
-            scope["mode"] = "off"
+        if neighbours.is_served_by_vcr(item):
+            scope["foreign"] = True
+            # In `replay`, a call that slips past the other recorder must not go live.
+            if scope["mode"] != "replay" or neighbours.vcr_is_recording(item.config):
+                scope["mode"] = "off"
         if hosts := cached_hosts(item):
             scope["hosts"] = hosts
         if marked:

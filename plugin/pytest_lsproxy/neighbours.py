@@ -10,11 +10,12 @@ SOCKET_ADVICE = (
 )
 
 
-def is_served_by_vcr(item: pytest.Item, *, replaying: bool) -> bool:
-    """When we are `replaying`, a call that slips past the other recorder must not go live."""
+def vcr_is_recording(config: pytest.Config) -> bool:
+    return config.getoption("--record-mode", None) not in (None, "none")
+
+
+def is_served_by_vcr(item: pytest.Item) -> bool:
     option = item.config.getoption
-    if replaying and option("--record-mode", None) in (None, "none"):
-        return False
     wrapper = getattr(getattr(item, "obj", None), "_self_wrapper", None)  # vcr.use_cassette's
     if type(getattr(wrapper, "__self__", wrapper)).__module__.startswith("vcr."):
         return True

@@ -129,7 +129,7 @@ class Scopes:
         try:
             if report.when != "teardown":
                 return link.ask("poll") if self._has_news or report.failed else progress
-            strict = self._strict and self._outcome == "passed"
+            strict = self._strict and self._outcome == "passed" and "foreign" not in self._open[-1]
             wait = self._has_news or strict or self._open[-1]["mode"] == "record"
             self._test, self._has_news = None, False
             self._pop()

@@ -50,6 +50,7 @@ class Scope(TypedDict, total=False):
     twins: list[str]  # other live cases whose ids have the same parts in another order
     hosts: list[str]  # recorded in this scope, besides those of the settings
     block_network: bool
+    foreign: bool  # another recorder serves it
     by_test: bool  # a Jest or Vitest test inside it has a scope of its own
     command: list[str]  # what runs this scope again: the text before a mode, and after it
 
@@ -69,6 +70,7 @@ class Status(TypedDict):
     pid: int
     port: int
     trust: Trust | None  # a daemon's
+    mode: Mode | None  # of its calls that have no scope
     sources: dict[Source, int]
 
 

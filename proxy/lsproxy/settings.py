@@ -96,24 +96,31 @@ def load(
 
 
 def find_root(start: Path) -> Path:
-    """The nearest folder that lsproxy is set up in, or else the nearest that is a project."""
-    start = start.resolve()
+    """The repository's nearest folder that lsproxy is set up in, or else its nearest project."""
+    start, project = start.resolve(), None
     for folder in (start, *start.parents):
-        signs = ("lsproxy.toml", f"cassettes/{MARKER}", "pyproject.toml", ".git", STATE)
-        if any(os.path.exists(folder / sign) for sign in signs):
+        if is_set_up(folder):
             return folder
-    return start
+        is_top = os.path.exists(folder / ".git")
+        if is_top or os.path.exists(folder / "pyproject.toml") or os.path.exists(folder / STATE):
+            project = project or folder
+        if is_top:
+            break
+    return project or start
+
+
+def is_set_up(folder: Path) -> bool:
+    """Cheap, and silent about a project's other files: it runs in every pytest there is."""
+    signs = (folder / "lsproxy.toml", folder / "cassettes" / MARKER)
+    return any(map(os.path.exists, signs)) or _mentions_table(folder / "pyproject.toml")
 
 
 def opted_in(root: Path, environ: Mapping[str, str]) -> bool:
-    """Cheap, and silent about a project's other files: it runs in every pytest there is."""
-    folder = root / (environ.get("LSPROXY_CASSETTES") or "cassettes")
     return bool(
         environ.get("LSPROXY_MODE")
         or environ.get("LANGSMITH_TEST_CACHE")
-        or (folder / MARKER).exists()
-        or (root / "lsproxy.toml").exists()
-        or _mentions_table(root / "pyproject.toml")
+        or ((folder := environ.get("LSPROXY_CASSETTES")) and (root / folder / MARKER).exists())
+        or is_set_up(root)
     )
 
 

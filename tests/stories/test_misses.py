@@ -231,3 +231,28 @@ def test_ids_that_the_client_made_up_do_not_cause_a_miss(project):
     )
     seen = project.pytest().expect(passed=1).seen
     assert project.pytest(offline=True).expect(passed=1).seen == seen
+
+
+@pytest.mark.parametrize("where", ["settings", "marker"])
+def test_a_new_mask_asks_for_rekey_and_pays_for_nothing_again(project, llm, where):
+    test = "import pytest, uuid\nfrom calls import ask, saw\n#\n"
+    project.write("test_app.py", test + "def test_a(): saw('a', ask(f'Id {uuid.uuid4().hex}'))")
+    for _ in range(3):
+        project.pytest().expect(passed=1)
+    if where == "marker":
+        project.edit("test_app.py", "#", "@pytest.mark.lsproxy(mask=['[0-9a-f]{32}'])")
+    else:
+        project.write("lsproxy.toml", "mask = ['[0-9a-f]{32}']")
+    command = re.findall(r"`(lsproxy rekey.*?)`", project.pytest().expect(failed=1).stdout)[-1]
+    project.run("bash", "-c", command).ok()
+    assert len({project.pytest().expect(passed=1).seen["a"] for _ in range(4)}) == 1
+    project.lsproxy("prune").ok()
+    project.pytest("--lsproxy-fail-unplayed").expect(passed=1)
+    assert len(llm.requests) == 3
+
+
+def test_a_miss_for_want_of_a_base_url_names_its_variable(project, llm):
+    url = "os.environ.get('OPENAI_BASE_URL', 'https://api.openai.com/v1') + '/chat/completions'"
+    project.write("test_app.py", f"import os\nfrom calls import ask\ndef test_a(): ask('A', {url})")
+    project.pytest(env={"OPENAI_BASE_URL": f"{llm.url}/v1"}).expect(passed=1)
+    project.pytest(offline=True).expect(failed=1).says("set OPENAI_BASE_URL")

@@ -89,3 +89,43 @@ def test_a_test_that_vcrpy_serves_is_left_to_it(project, llm):
     seen = project.pytest("--record-mode=once", plugins=["recording"]).expect(passed=1).seen
     assert project.files() == {} and len(project.files("cassettes/**/*.yaml")) == 1
     assert project.pytest(plugins=["recording"], offline=True).expect(passed=1).seen == seen
+
+
+MEMBER = "[project]\nname = 'member'\n[tool.pytest.ini_options]\npythonpath = ['..']\n"
+
+
+def test_a_set_up_at_the_top_of_a_monorepo_covers_its_members(project, llm):
+    project.write("a/pyproject.toml", MEMBER)
+    project.write("a/test_app.py", SUITE)
+    project.pytest().expect(passed=1)
+    for arguments, cwd in ((["a"], "."), ([], "a")):
+        project.pytest(*arguments, cwd=cwd, env={"CI": 1}).expect(passed=1).says("1 replayed")
+    assert len(llm.requests) == 1
+
+
+@pytest.mark.parametrize("top", [None, ""], ids=["plain top", "set up at the top"])
+def test_a_member_with_its_own_set_up_never_runs_without_it(make_project, llm, top):
+    project = make_project(top)
+    for member in "ab":
+        project.write(f"{member}/lsproxy.toml", "")
+        project.write(f"{member}/test_{member}.py", SUITE)
+        project.pytest(cwd=member).expect(passed=1).says("1 recorded")
+    for arguments in ([], ["a", "b"], ["a/test_a.py"]):
+        project.pytest(*arguments).refused("of its own", "Run pytest from that folder")
+    assert len(llm.requests) == len(project.files("?/cassettes/**/*.json")) == 2
+
+
+def test_the_cassettes_of_a_test_that_vcrpy_serves_are_not_pruned(project):
+    project.write("test_app.py", "import pytest\nfrom calls import ask\n#\ndef test_a(): ask('A')")
+    project.pytest().expect(passed=1)
+    project.edit("test_app.py", "#", "@pytest.mark.vcr")
+    project.pytest("--record-mode=once", plugins=["recording"]).expect(passed=1)
+    result = project.pytest(plugins=["recording"], env={"CI": 1}).expect(passed=1)
+    assert "prune" not in result.says("Another recorder served").stdout
+    project.lsproxy("prune", "--force").ok()
+    assert len(project.files()) == 1
+
+
+def test_a_shell_is_not_routed_to_a_proxy_in_another_mode(project):
+    project.lsproxy("start").ok()
+    assert project.lsproxy("env", env={"CI": 1}).refused("replay", "lsproxy stop").stdout == ""

@@ -152,3 +152,14 @@ def test_a_scrubbed_or_unpacked_answer_has_the_length_that_botocore_checks(proje
     text = project.pytest(offline=True).expect(passed=1).seen["text"]
     assert text.startswith("Né avec ") and secret not in text
     assert not any(b"AKIASTANDIN" in data for data in project.files().values())
+
+
+@pytest.mark.parametrize("line", ["SERVICE_TOKEN={}", "export service_token = '{}' # ours\r"])
+def test_a_secret_that_the_app_reads_from_a_dotenv_file_itself_is_not_stored(project, line):
+    secret = "tok9Zx81kQp77abc"
+    project.write("test_app.py", f"from calls import ask\ndef test_a(): ask('Use {secret}')")
+    project.pytest().expect(passed=1)
+    project.write(".env", line.format(secret).encode())
+    assert secret not in project.lsproxy("check").refused("secret").text
+    project.pytest("--lsproxy-mode=record").expect(passed=1)
+    assert [secret.encode() in data for data in project.files().values()] == [False]

@@ -96,11 +96,12 @@ def test_a_refusal_is_stored_only_when_a_passing_test_sent_a_wrong_key_on_purpos
     project.pytest("test_app.py::test_on_purpose", offline=True).expect(passed=1)
 
 
-def test_recording_afresh_keeps_the_old_folder_unless_every_answer_was_good(project, llm):
+@pytest.mark.parametrize("status", [404, 500])
+def test_recording_afresh_keeps_the_old_folder_unless_every_answer_was_good(project, llm, status):
     project.write("test_app.py", ONE_CALL + '        ask("And then?")\n')
     project.pytest().expect(passed=1)
     before = project.files()
-    llm.on("*", lambda request: error(500) if b"And then" in request.body else None)
+    llm.on("*", lambda request: error(status) if b"And then" in request.body else None)
     project.pytest("--lsproxy-mode=record").expect(failed=1)
     assert project.files() == before
 

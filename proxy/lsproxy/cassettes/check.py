@@ -40,7 +40,7 @@ class Checker:
     def __init__(self, store: Store, environ: Mapping[str, str]):
         self._store, self._environ = store, environ
         self._refitter = Refitter(store.settings, environ)
-        self._redactor = Redactor(store.settings.redact, environ)
+        self._redactor = Redactor.of(store.settings, environ)
         # The user's patterns are for what was said: they would match keys and field names too.
         named = [entry for entry in store.settings.redact if entry.startswith("env:")]
         self._plain = Redactor(named, environ)

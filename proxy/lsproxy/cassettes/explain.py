@@ -45,6 +45,9 @@ def miss(
             whose = "this test's" if match.folder == folder else f"that of {_scope(match)}"
             title = f"The nearest recording is {whose} ({_file(store, match)}). Since then:"
             advice = _advice(store, rules, cure) if cure else []
+            if not cure and (then := match.cassette.request.host) != request.host:
+                variable = wording.one_line(then[1:], 60) if then[:1] == "$" else "the base URL"
+                advice = [f"If only the address should differ, set {variable} as it was then."]
             if any(change.hides_a_secret for change in match.comparison.changes):
                 advice = ["If more is redacted now than then, run `lsproxy rekey`."]
             return "\n".join([title, *_differences(match), *advice])

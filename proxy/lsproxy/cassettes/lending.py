@@ -16,6 +16,7 @@ from lsproxy.providers.http import Request
 
 # A call that thousands of tests make must not cost thousands of reads for each of them.
 _MOST_LENDERS = 64
+_MOST_RANKED = 256
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,10 @@ class Borrower:
             near = len(commonpath([folder, self.folder]))
             return named, folder != self._lender, not folder.endswith(f"/{case}"), -near, place
 
+        if len(others) > _MOST_RANKED:
+            likely = (f"/{case}", self._lender or self.folder, *endings)
+            namesakes = [place for place in others if place[0].endswith(likely)]
+            others = list({*namesakes[:_MOST_RANKED], *others[:_MOST_LENDERS]})
         for folder, other in sorted(others, key=distance)[:_MOST_LENDERS]:
             try:
                 cassette = holdings.store.read(folder, other)

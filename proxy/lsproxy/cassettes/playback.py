@@ -1,11 +1,12 @@
 """One scope's record-or-replay decisions: the nth identical call gets the nth answer."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lsproxy.cassettes import names
-from lsproxy.cassettes.cassette import Answer, Cassette
+from lsproxy.cassettes.cassette import Answer, BrokenCassette, Cassette
 from lsproxy.cassettes.key import Rules, canonical_text, key_of
 from lsproxy.cassettes.lending import Borrower, Holdings, Loan
 from lsproxy.cassettes.store import Store
@@ -47,6 +48,8 @@ class Playback:
         self.endless = self.name in (names.UNSCOPED, names.SHARED)
         # `record` gathers its cassettes here, and leaves the folder alone until the end.
         self._draft: Draft = {} if draft is None else draft
+        self._listed: list[str] | None = None
+        self._outdated: dict[str, Cassette] | None = None
         self._borrower = Borrower(self.name, self.folder, scope.get("twins", ()))
 
     def take(self, request: Request, key: str) -> tuple[int, Answer | None]:
@@ -152,6 +155,11 @@ class Playback:
         if self.mode != "record" or self.endless:
             return True
         old = self.store.keys(self.folder)
+        if outcome != "passed":  # a refusal may be why, and would then stick
+            statuses = (a.response.status for c in self._draft.values() for a in c.answers)
+            good = good and all(status < 400 for status in statuses)
+        if outcome == "skipped" and not self._draft:
+            good = False
         if old and not good:
             return False
         whole = outcome == "passed" and not self.scope.get("shared")
@@ -171,7 +179,22 @@ class Playback:
 
     def untouched(self) -> list[str]:
         """The keys in this scope's folder that no call has asked for. It opens no cassette."""
-        return [key for key in self.store.keys(self.folder) if key not in self.tracks]
+        if self._listed is None or self.endless:
+            self._listed = self.store.keys(self.folder)
+        self._listed = [key for key in self._listed if key not in self.tracks]
+        return self._listed
+
+    def under_other_rules(self, key: str) -> Cassette | None:
+        """One of this scope's that would have this key, but for a change of the settings."""
+        if self._outdated is None:
+            outdated = {}
+            for old in self.untouched():
+                with contextlib.suppress(BrokenCassette):  # `lsproxy check` reports it
+                    cassette = self.store.read(self.folder, old)
+                    if cassette and cassette.rules != self.rules:
+                        outdated[key_of(cassette.request, self.rules)] = cassette
+            self._outdated = outdated
+        return self._outdated.get(key)
 
     def unplayed(self) -> list[str]:
         """The keys in this scope's folder with an answer that no call has asked for."""

@@ -12,7 +12,9 @@ from lsproxy.cassettes import credentials
 from lsproxy.cassettes.key import KEY_HEADERS
 from lsproxy.providers import bodies, events
 from lsproxy.providers.http import Body, Request, Response
+from lsproxy.routing import placeholders
 from lsproxy.services import is_secret_variable
+from lsproxy.settings import Settings
 
 REDACTED = "LSPROXY_REDACTED"
 
@@ -53,6 +55,14 @@ class Redactor:
         self._clean_size = 0
         for name, value in (environ or {}).items():
             self.learn_variable(name, value)
+
+    @classmethod
+    def of(cls, settings: Settings, environ: Mapping[str, str]) -> "Redactor":
+        """With the secrets in the project's `.env` files, which an app may read for itself."""
+        redactor = cls(settings.redact, environ)
+        for name, value in placeholders.definitions(placeholders.env_files(settings.root)):
+            redactor.learn_variable(name, value)
+        return redactor
 
     def learn(self, secret: str, *, lasting: bool = False) -> None:
         """Tokens rotate, so only the latest are kept, besides the `lasting` ones."""

@@ -18,7 +18,7 @@ _MALFORMED = (RecursionError, TypeError, AttributeError, ValueError, re.error)
 class Refitter:
     def __init__(self, settings: Settings, environ: Mapping[str, str]):
         self._settings, self._environ = settings, environ
-        self._redactor = Redactor(settings.redact, environ)
+        self._redactor = Redactor.of(settings, environ)
         self._rules: dict[tuple[str, ...], Rules] = {}
 
     def rules(self, test_mask: tuple[str, ...]) -> Rules:
@@ -44,7 +44,7 @@ class Refitter:
             ) from None
         finally:
             if clean != cassette:  # what one cassette taught it must not change the next
-                self._redactor = Redactor(self._settings.redact, self._environ)
+                self._redactor = Redactor.of(self._settings, self._environ)
 
     def _request(self, request: Request) -> Request:
         clean = self._redactor.request(request)

@@ -70,7 +70,7 @@ class Ledger:
     def note(self, playback: Playback, outcome: Outcome | None) -> None:
         use = self._usage.uses.setdefault(playback.name, Use(playback.folder))
         ending: Ending = outcome or "did not finish"
-        if playback.mode == "off":
+        if playback.mode == "off" or playback.scope.get("foreign"):
             ending = "ran without lsproxy"
         for key, track in playback.tracks.items():
             if track.played:

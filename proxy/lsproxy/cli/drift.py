@@ -1,6 +1,5 @@
 import asyncio
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -16,6 +15,7 @@ from lsproxy.cassettes.review.selection import Query
 from lsproxy.cassettes.review.spending import Spending
 from lsproxy.cassettes.store import Store
 from lsproxy.cli import browsing
+from lsproxy.cli.progress import progress
 from lsproxy.drift import questions
 from lsproxy.errors import LsproxyError
 from lsproxy.plurals import counted
@@ -45,7 +45,7 @@ def command(
     project, environ = settings.load(), environment.own(os.environ)
     store = Store(project if max_spend is None else replace(project, max_spend=max_spend))
     survey = questions.survey(store, Query(**choices), environ)
-    redactor = Redactor(project.redact, environ)
+    redactor = Redactor.of(project, environ)
     for line in _intentions(survey, store.settings.max_spend):
         click.echo(one_line(redactor.text(line), 2 * _WIDTH), err=as_json)
     broken = [redactor.text(file.message) for file in survey.broken]
@@ -58,9 +58,9 @@ def command(
     from lsproxy.drift.asking import Asking
 
     asking = Asking(store, environ)
-    with click.progressbar(length=len(survey.questions), file=sys.stderr) as bar:
+    with progress(len(survey.questions), "Asking") as advance:
         try:
-            asyncio.run(asking.run(survey.questions, lambda: bar.update(1)))
+            asyncio.run(asking.run(survey.questions, lambda: advance(1)))
         except KeyboardInterrupt:
             broken.append("Interrupted: the other calls were not asked.")
     found = asking.findings

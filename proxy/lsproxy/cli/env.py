@@ -59,6 +59,11 @@ def command(shell: str | None, unset: bool) -> None:
         settings, own = project_settings.load(), environment.own(os.environ)
         if not (running := daemon.find(settings.root)) or not running.status["trust"]:
             raise LsproxyError("lsproxy is not running for this project. Run `lsproxy start`.")
+        if running.status["mode"] != settings.mode:
+            raise LsproxyError(
+                f"The mode here is {settings.mode}, but the proxy was started in "
+                f"{running.status['mode']}. Run `lsproxy stop`, then `lsproxy start` here."
+            )
         routing = environment.routing(running.status["port"], running.status["trust"], own)
         changes |= environment.undoable(routing | placeholders.needed(settings, own), own)
     usual = "powershell" if sys.platform == "win32" else "bash"

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from lsproxy import settings as project_settings
+from lsproxy.cassettes.importing import pending
 from lsproxy.cassettes.store import Store
 from lsproxy.errors import LsproxyError, printable
 
@@ -28,6 +29,8 @@ def command() -> None:
     click.echo(printable(f"Settings: {file}\nCassettes: {settings.cassettes}"))
     if not _skips_langsmith_plugin(settings.root):
         click.echo(f"To start pytest a second sooner, add `{_NO_PLUGIN}` to its addopts.")
+    if pending.waiting(settings.cassettes):
+        click.echo("That folder holds another recorder's files: run `lsproxy import` first.")
     click.echo("Now run pytest with your keys set, and commit both.")
 
 

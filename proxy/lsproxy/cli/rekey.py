@@ -60,7 +60,7 @@ def command(targets: tuple[str, ...], mask: tuple[str, ...], no_mask: bool, dry_
             troubles.append(f"Left {files} unchanged. {found.refused}")
         else:
             changes.append(found)
-    redacted = Redactor(store.settings.redact, os.environ).text
+    redacted = Redactor.of(store.settings, os.environ).text
     browsing.write(printable(redacted(line)) for line in _lines(store, changes, dry_run))
     browsing.end(map(redacted, troubles))
 

@@ -55,7 +55,7 @@ class Asking:
 
     def __init__(self, store: Store, environ: Mapping[str, str]):
         self._store, self._environ = store, environ
-        self._redactor = Redactor(store.settings.redact, environ)
+        self._redactor = Redactor.of(store.settings, environ)
         self._upstream = Upstream(environ, trust_for(environ)["sources"])
         self._closed: dict[str, str] = {}  # the routes that refused their key, and how
         self.findings = Findings()

@@ -1,6 +1,7 @@
 """Why a call may not go upstream, in words that give the next step."""
 
 import asyncio
+import shlex
 from pathlib import Path
 
 from lsproxy.cassettes.lending import Holdings
@@ -15,10 +16,12 @@ from lsproxy.services import PLACEHOLDER, provider_at
 async def refusal(worker: Worker, scope: OpenScope, call: Call, keys: Keys) -> str:
     """The message of a miss, or "" if the call may be made live."""
     holdings, foreign = await worker.run.survey()
+    head = f"{scope.playback.name} has no recording of {call.request}"
+    if advice := await _rekeying(scope, call):
+        return f"{head}\n{advice}"
     if not (advice := await _obstacle(worker, scope, call, keys, foreign)):
         return ""
     explanation = await asyncio.to_thread(_explain, holdings, scope, call)
-    head = f"{scope.playback.name} has no recording of {call.request}"
     return "\n".join(filter(None, [head, explanation, advice]))
 
 
@@ -26,6 +29,23 @@ def expired(scope: OpenScope, call: Call, what: str) -> str:
     return (
         f"{call.request} needs {what}, which came from a replay and which the provider no longer "
         f"accepts.\nRecord {scope.playback.name} afresh: {scope.command('record')}"
+    )
+
+
+async def _rekeying(scope: OpenScope, call: Call) -> str:
+    """A change of the matching settings must not pay for every call again."""
+    playback = scope.playback
+    if playback.mode == "record" or playback.endless or not playback.untouched():
+        return ""
+    if not (old := await asyncio.to_thread(playback.under_other_rules, call.key)):
+        return ""
+    command = "lsproxy rekey"
+    if (masks := playback.rules.test_mask) != old.rules.test_mask:
+        options = [word for mask in masks for word in ("--mask", mask)] or ["--no-mask"]
+        command += " " + shlex.join([playback.store.shown(playback.folder), *options])
+    return (
+        f"It is in {playback.store.shown(playback.folder, old.key)}, under other matching "
+        f"settings, so nothing was sent. Run `{command}`."
     )
 
 
@@ -43,8 +63,8 @@ async def _obstacle(
     if keys.placeholder_only and scope is not worker.lookups:
         variable = _variable(worker, call)
         return (
-            f"Set {variable} to record. It holds only a placeholder, so a skip that depends on it "
-            f'did not apply; to keep the skip, test `pytest_lsproxy.has_key("{variable}")`.\n'
+            f"Set {variable} to record: it holds only a placeholder. (If the test should skip "
+            f'without a key, make that depend on `pytest_lsproxy.has_key("{variable}")`.)\n'
             + record
         )
     if mode == "replay":
@@ -56,7 +76,7 @@ async def _obstacle(
             await asyncio.wait(run.unpaid)
         if run.spent >= limit:
             return (
-                f"This run has spent {dollars(run.spent)}, and `max_spend` is ${limit:g}, so "
+                f"This run has spent {dollars(run.spent)}, and `max_spend` is {dollars(limit)}, so "
                 "nothing was sent. Run again to record more, or raise the setting."
             )
     return ""

@@ -23,7 +23,7 @@ from lsproxy.engine.worker import Worker
 from lsproxy.errors import LsproxyError
 from lsproxy.protocol import Source, Status, Trust
 from lsproxy.routing import launch
-from lsproxy.settings import Settings
+from lsproxy.settings import Mode, Settings
 
 CaughtUp = Callable[[Callable[[], None]], Worker | None]
 
@@ -77,6 +77,7 @@ class Engine:
             "pid": os.getpid(),
             "port": self._port,
             "trust": self._orders["daemon"],
+            "mode": self._bare_mode(),
             "sources": dict(sum([*live, bare], self._past)),
         }
 
@@ -126,6 +127,12 @@ class Engine:
         return await loop.create_server(
             lambda: Connection(doors), sock=port, backlog=launch.BACKLOG
         )
+
+    def _bare_mode(self) -> Mode | None:
+        if trust := self._orders["daemon"]:
+            with contextlib.suppress(LsproxyError):
+                return self._bare_worker(trust).settings.mode
+        return None
 
     def _bare_worker(self, trust: Trust) -> Worker:
         """Made again whenever the settings' file changes."""

@@ -26,7 +26,7 @@ class Worker:
     def __init__(self, run: Run, environ: Mapping[str, str], upstream: Upstream, scope: Scope):
         self.run, self.settings, self.upstream = run, run.settings, upstream
         self.environ, self.own_environ = dict(environ), dict(environ)
-        self.redactor = Redactor(self.settings.redact, environ)
+        self.redactor = Redactor.of(self.settings, environ)
         self.routes = Routes(self.settings, self.environ)
         self.last_calls: list[Call] = []  # of the test that ended last
         self.followed: set[tuple[str, str]] = set()  # hosts and paths that answers pointed to
@@ -106,6 +106,11 @@ class Worker:
     def end_at_once(self, scope: OpenScope, outcome: Outcome | None) -> bool:
         """False if there is something to wait for or to write."""
         playback = scope.playback
+        if scope.scope.get("foreign") and playback.untouched():
+            self.run.note(
+                "Another recorder served tests that have lsproxy cassettes. To use those, take "
+                "its marker or decorator off the tests."
+            )
         if scope.flights or playback.mode == "record" or playback.has_fresh():
             return False
         self.run.ledger.note(playback, outcome)
@@ -117,8 +122,9 @@ class Worker:
         await scope.settle(PATIENCE if outcome else 0)
         try:
             if not await in_turn(scope.playback.finish, outcome) and outcome:
+                why = "it was skipped" if outcome == "skipped" else "a call got no good answer"
                 self.run.note(
-                    f"{scope.playback.name} keeps its old cassettes, as a call got no good answer. "
+                    f"{scope.playback.name} keeps its old cassettes, as {why}. "
                     f"To finish: {scope.command('record')}"
                 )
         except LsproxyError as error:

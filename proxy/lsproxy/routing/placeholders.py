@@ -4,14 +4,16 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from lsproxy import services
 from lsproxy.settings import Settings
 
 ENV_FILE = re.compile(r"(?i)(?!.*\.(example|sample|template|dist)$)(\.env(\..+)?|.+\.env)")
-_DEFINITION = re.compile(r"""(?mi)^[ \t]*(?:export\s+)?(\w+)[ \t]*[=:][ \t]*["']?[^\s"'#]""")
+_DEFINITION = re.compile(
+    r"""(?m)^[ \t]*(?:export\s+)?(\w+)[ \t]*[=:][ \t]*(?:"([^"]+)"|'([^']+)'|([^\s"'#]\S*))"""
+)
 _GOOGLE_FILE = os.path.join(os.path.dirname(__file__), f"{services.PLACEHOLDER}.json")
 
 
@@ -54,12 +56,15 @@ def env_files(root: Path) -> list[Path]:
     return [path for path in found if os.path.isfile(path)]
 
 
-def defined_in(files: Iterable[Path]) -> set[str]:
-    names: set[str] = set()
+def definitions(files: Iterable[Path]) -> Iterator[tuple[str, str]]:
     for path in files:
         with contextlib.suppress(OSError):
-            names.update(_DEFINITION.findall(path.read_text("utf-8-sig", "replace").upper()))
-    return names
+            for name, *spellings in _DEFINITION.findall(path.read_text("utf-8-sig", "replace")):
+                yield name.upper(), "".join(spellings)
+
+
+def defined_in(files: Iterable[Path]) -> set[str]:
+    return {name for name, _ in definitions(files)}
 
 
 def recorded(settings: Settings) -> list[str]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from typing import Literal
 from lsproxy import services
 from lsproxy.cassettes import names
 from lsproxy.cassettes.answers import answer_of
-from lsproxy.cassettes.cassette import Answer, Cassette
+from lsproxy.cassettes.cassette import Answer, Cassette, timestamp
 from lsproxy.cassettes.importing import documents, files, interactions, losses, pending, scopes
 from lsproxy.cassettes.importing.interactions import MALFORMED, Interaction
 from lsproxy.cassettes.key import Rules, key_of
@@ -88,7 +87,7 @@ class _Conversion:
         self.answers: dict[tuple[str, str], list[tuple[Request, Answer]]] = {}  # by scope and key
         self.key_variables: set[str] = set()
         self._router = router
-        self._redactor = Redactor(settings.redact, environ)
+        self._redactor = Redactor.of(settings, environ)
         self._unowned = scopes.unowned(path, settings.root)
         self._scope = scopes.owner(path, settings.root) or self._unowned
         self._saved = path.stat().st_mtime
@@ -127,8 +126,7 @@ class _Conversion:
         request = losses.suffered(self._redactor.request(asked), lost)
         response = self._redactor.response(interaction.response())
         _check_worth_keeping(request, response)
-        moment = time.gmtime(interaction.recorded() or self._saved)
-        recorded = time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)
+        recorded = timestamp(interaction.recorded() or self._saved)
         answer = answer_of(request, response, recorded=recorded, own_key=response.status < 300)
         scope = names.SHARED if route == "lookup" else self._unowned if lost else self._scope
         key = key_of(request, self.rules)

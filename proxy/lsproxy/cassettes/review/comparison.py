@@ -59,7 +59,7 @@ def since(store: Store, revision: str = "HEAD") -> Diff:
 class _Folders:
     def __init__(self, past: history.History):
         self._past, self._store = past, past.store
-        self._redactor = Redactor(past.store.settings.redact, os.environ)
+        self._redactor = Redactor.of(past.store.settings, os.environ)
         self.touched: dict[str, list[str]] = defaultdict(list)
         for folder, key in sorted(past.touched):
             self.touched[folder].append(key)

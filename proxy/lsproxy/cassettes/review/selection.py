@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsproxy.cassettes import catalog, names
-from lsproxy.cassettes.cassette import Cassette
+from lsproxy.cassettes.cassette import Cassette, timestamp
 from lsproxy.cassettes.catalog import Broken, Place
 from lsproxy.cassettes.redaction import Redactor
 from lsproxy.cassettes.review.transcript import Transcript, transcripts
@@ -48,7 +48,7 @@ def select(
     store: Store, query: Query, view: Callable[[Transcript], View]
 ) -> tuple[list[View], list[Broken]]:
     """`view` of each matching call, by test and then by time, and the files that are broken."""
-    redactor = Redactor(store.settings.redact, os.environ)
+    redactor = Redactor.of(store.settings, os.environ)
     sought = [_Target(store, target).locate() for target in query.targets]
     among = sorted(set().union(*(places for places, _ in sought))) if sought else None
 
@@ -146,4 +146,4 @@ def _under(store: Store, folder: str) -> Iterator[Place]:
 
 
 def _ago(days: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(0, time.time() - days * 86400)))
+    return timestamp(max(0, time.time() - days * 86400))
