@@ -6,6 +6,8 @@ Ids are UUID strings, times are seconds since the epoch, and costs are US dollar
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
 Verdict = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+# In a result's metadata: the user's own dataset that its case was read from.
+DATASET = "lsproxy_dataset"
 
 
 class Run(TypedDict, total=False):

@@ -151,6 +151,12 @@ def provider_with_key(variable: str) -> Provider | None:
     return next((provider for provider in PROVIDERS if variable in provider.keys), None)
 
 
+def langsmith_variable(environ: Mapping[str, str], name: str) -> str:
+    """One of LangSmith's settings, under either of its prefixes."""
+    values = (environ.get(f"{prefix}_{name}", "") for prefix in ("LANGSMITH", "LANGCHAIN"))
+    return next((value for value in values if value.strip()), "")
+
+
 def is_secret_variable(name: str) -> bool:
     return _SECRET_VARIABLE.search(name) is not None
 

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from lsproxy.errors import LsproxyError
+from lsproxy.records import DATASET
 from lsproxy.settings import Mode
 from pytest_lsproxy.evaluating.cases import Case, case_id
 from pytest_lsproxy.session import Session
@@ -26,7 +27,7 @@ def _case(example: dict[str, Any], dataset: str) -> Case:
         "split": example["split"],
         "reference_outputs": example["outputs"],
         # Tells the uploader to leave the example alone: this copy is redacted, and may be old.
-        "metadata": example["metadata"] | {"lsproxy_dataset": dataset},
+        "metadata": example["metadata"] | {DATASET: dataset},
     }
     return Case(case_id(example["inputs"], example["id"]), arguments)
 

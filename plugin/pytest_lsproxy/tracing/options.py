@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from lsproxy.errors import LsproxyError
+from lsproxy.services import langsmith_variable
 from lsproxy.settings import Settings
 
 MARKER = "langsmith"
@@ -106,9 +107,7 @@ def cached_hosts(item: pytest.Item) -> list[str]:
 
 
 def variable(name: str) -> str:
-    """One of LangSmith's variables, under either of its prefixes."""
-    values = (os.environ.get(f"{prefix}_{name}", "") for prefix in ("LANGSMITH", "LANGCHAIN"))
-    return next((value for value in values if value.strip()), "")
+    return langsmith_variable(os.environ, name)
 
 
 def experiment_metadata_variable() -> dict[str, Any] | None:

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from lsproxy.records import DATASET
 from pytest_lsproxy.tracing import sdk, values
 from pytest_lsproxy.tracing.options import variable
 
 Rule = Callable[[Any], Any] | bool | None
-
-_DATASET = "lsproxy_dataset"
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,10 @@ class Privacy:
 
     def cover_result(self, result: dict[str, Any]) -> None:
         # It keeps the uploader from writing over an example that was read from a dataset.
-        dataset = (result.get("metadata") or {}).get(_DATASET)
+        dataset = (result.get("metadata") or {}).get(DATASET)
         self.cover_span(result)
         if dataset:
-            result["metadata"][_DATASET] = dataset
+            result["metadata"][DATASET] = dataset
         if reference := result.get("reference_outputs"):
             covered = {"id": result["id"], "name": result["name"], "outputs": reference}
             self.cover_span(covered)

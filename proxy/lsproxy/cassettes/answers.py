@@ -2,7 +2,7 @@
 
 import time
 
-from lsproxy.cassettes.cassette import Answer, Spend
+from lsproxy.cassettes.cassette import Answer, Spend, timestamp
 from lsproxy.providers import formats, prices
 from lsproxy.providers.http import Request, Response
 
@@ -28,5 +28,5 @@ def answer_of(
         }
         if response.body.kind != "json":
             says = "\n".join(reply.text for reply in conversation.replies if reply.text)
-    recorded = recorded or time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    recorded = recorded or timestamp(time.time())
     return Answer(response, recorded, timing, usage, says, own_key)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict, get_args
 
@@ -35,10 +36,15 @@ class Spend(TypedDict):
     cost: float | None
 
 
+def timestamp(seconds: float) -> str:
+    """In UTC, as 2027-01-04T09:30:00Z, which sorts as the times do."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 @dataclass(frozen=True)
 class Answer:
     response: Response
-    recorded: str  # UTC, as 2027-01-04T09:30:00Z
+    recorded: str  # a `timestamp`
     timing: tuple[int, ...] = ()  # milliseconds before each event, or before the whole body
     usage: Spend | None = None
     says: str = ""  # a stream's text, joined for the reader

@@ -1,5 +1,4 @@
 import os
-import sys
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ import click
 from lsproxy import settings as project
 from lsproxy.cassettes.importing import conversion
 from lsproxy.cassettes.store import Store
+from lsproxy.cli.progress import progress
 from lsproxy.engine import routes
 from lsproxy.errors import LsproxyError, printable
 from lsproxy.plurals import counted
@@ -27,21 +27,17 @@ def command(paths: tuple[Path, ...], dry_run: bool) -> None:
     Example:
       lsproxy import tests/cassettes
     """
-    from rich.console import Console
-    from rich.progress import track
-
     store = Store(project.load())
     if not (sources := conversion.sources(store, paths)):
         where = ", ".join(map(str, paths or [store.settings.root]))
         raise LsproxyError(f"Found no recordings in {where}. Name their files or their folder.")
     router = partial(_route, routes.Routes(store.settings, os.environ))
-    quiet = not sys.stderr.isatty()
-    outcomes = [
-        conversion.import_file(store, path, router, os.environ, dry_run=dry_run)
-        for path in track(
-            sources, "Importing", console=Console(stderr=True), transient=True, disable=quiet
-        )
-    ]
+    outcomes = []
+    with progress(len(sources), "Importing") as advance:
+        for path in sources:
+            outcome = conversion.import_file(store, path, router, os.environ, dry_run=dry_run)
+            outcomes.append(outcome)
+            advance(1)
     for outcome in outcomes:
         for line in _about(outcome, store):
             click.echo(printable(line))

@@ -1,5 +1,3 @@
-import io
-import sys
 import webbrowser
 from datetime import datetime
 from pathlib import Path
@@ -7,6 +5,7 @@ from pathlib import Path
 import click
 
 from lsproxy import settings
+from lsproxy.cli.progress import progress
 from lsproxy.errors import printable
 from lsproxy.runs.log import RunLog
 from lsproxy.runs.report import page
@@ -43,9 +42,8 @@ def command(runs: tuple[str, ...], output: Path | None, show: bool, listing: boo
         sides = [page.Side(log, wanted) for wanted in runs or ("latest",)]
         path = output or state / "report.html"
         total = sum(len(side.numbers) for side in sides)
-        terminal = sys.stderr if sys.stderr.isatty() else io.StringIO()
-        with click.progressbar(length=total, file=terminal) as progress:
-            page.write(path, sides, progress.update)
+        with progress(total, "Writing") as advance:
+            page.write(path, sides, advance)
     labels = " and ".join(side.label for side in sides)
     click.echo(printable(f"Wrote {labels} to {path}"))
     if show and not webbrowser.open(path.resolve().as_uri()):

@@ -1,13 +1,12 @@
 """`lsproxy upload`."""
 
 import contextlib
-import io
 import os
-import sys
 
 import click
 
 from lsproxy import settings
+from lsproxy.cli.progress import progress
 from lsproxy.errors import LsproxyError, printable
 from lsproxy.runs import destinations
 from lsproxy.runs.log import RunLog
@@ -40,9 +39,8 @@ def command(wanted: str | None, redirect: bool) -> None:
 
         for run in runs:
             total = sum(log.outcomes(run["id"]).values())
-            screen = sys.stderr if sys.stderr.isatty() else io.StringIO()
-            with click.progressbar(length=total, label="Uploading", file=screen) as bar:
-                uploader = Uploader(os.environ, redirect=redirect, progress=bar.update)
+            with progress(total, "Uploading") as advance:
+                uploader = Uploader(os.environ, redirect=redirect, progress=advance)
                 with contextlib.closing(uploader):
                     uploader.send(log, run)
             status = uploader.status()

@@ -1,16 +1,14 @@
 """Checking a project's settings, the user's authority, and inherited variables. Dials nothing
 but the project's own engine."""
 
-import contextlib
 import os
 import ssl
 import stat
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from lsproxy import services, settings
+from lsproxy import git, services, settings
 from lsproxy.doctor.findings import Finding
 from lsproxy.errors import LsproxyError
 from lsproxy.routing import daemon, environment, placeholders, trust
@@ -47,15 +45,8 @@ def _settings(root: Path, environ: Mapping[str, str]) -> Iterator[str]:
         covers = any(services.matching([pattern], *server) for server in named)
         if covers or services.provider_at(services.address(pattern, 0)[0]):
             yield f"`ignore_hosts` has {pattern}, so its LLM calls always go live. Take it out."
-    if _git_ignores(root, loaded.cassettes / "test" / "key.json"):
+    if git.ask(root, "check-ignore", str(loaded.cassettes / "test" / "key.json")):
         yield f"git ignores {loaded.cassettes}, so a clone has no cassettes. Edit .gitignore."
-
-
-def _git_ignores(root: Path, path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        command = ["git", "check-ignore", "-q", str(path)]
-        return subprocess.run(command, cwd=root, capture_output=True).returncode == 0
-    return False
 
 
 def _authority(home: Path) -> Iterator[str]:

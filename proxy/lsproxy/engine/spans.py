@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 from lsproxy.engine.calls import Call
 from lsproxy.providers import formats
 from lsproxy.providers.conversation import Conversation, Message
+from lsproxy.providers.fields import strings
 from lsproxy.records import LlmCall, Result, Span
 
 _LLM_KINDS = ("llm", "embedding")
@@ -163,7 +164,7 @@ class _Trace:
 
     def _strings(self, span: Span, field: str) -> list[str]:
         if (span["id"], field) not in self._texts:
-            self._texts[span["id"], field] = list(_strings(span.get(field)))
+            self._texts[span["id"], field] = list(strings(span.get(field)))
         return self._texts[span["id"], field]
 
 
@@ -242,11 +243,3 @@ def _ids(value: Any) -> Iterator[str]:
             yield from _ids(item)
     for item in value if type(value) is list else ():
         yield from _ids(item)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if type(value) is str:
-        yield value
-    elif type(value) in (dict, list):
-        for item in value.values() if type(value) is dict else value:
-            yield from _strings(item)

@@ -1,6 +1,7 @@
 """Fields of JSON that may have any shape: what is absent or of the wrong type reads as empty."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 _LARGEST_COUNT = 2**53
@@ -38,6 +39,15 @@ def items(value: Any, *path: str | int) -> list[Any]:
     if type(found) is list:
         return found
     return [] if found is None else [found]
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Every string value, at any depth."""
+    if type(value) is str:
+        yield value
+    elif type(value) in (dict, list):
+        for item in value.values() if type(value) is dict else value:
+            yield from strings(item)
 
 
 def as_text(value: Any) -> str:

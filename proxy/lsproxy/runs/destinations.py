@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 from lsproxy.errors import printable
 from lsproxy.records import Destination, Run
+from lsproxy.services import langsmith_variable
 
 NO_KEY = "LANGSMITH_API_KEY is not set"
 NOT_TRACKED = "LANGSMITH_TEST_TRACKING is false"
 
 
 def variable(environ: Mapping[str, str], name: str) -> str:
-    """One of LangSmith's settings, under either of its prefixes."""
-    values = (environ.get(f"{prefix}_{name}", "") for prefix in ("LANGSMITH", "LANGCHAIN"))
-    return next((value.strip().strip("\"'") for value in values if value.strip()), "")
+    """Without the quotes that an env file may have left on it."""
+    return langsmith_variable(environ, name).strip().strip("\"'")
 
 
 def tracked(environ: Mapping[str, str]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from langsmith.schemas import Dataset, ExampleCreate
 
-from lsproxy.records import Result
+from lsproxy.records import DATASET, Result
 from lsproxy.runs.adoption import CASE, Adoption, Example
 from lsproxy.runs.service import (
     IDS_IN_A_URL,
@@ -129,7 +129,7 @@ class Examples:
 
 def curated(result: Result) -> bool:
     """Its case was read from the user's own dataset, which is never written to."""
-    return "example_id" in result and "lsproxy_dataset" in (result.get("metadata") or {})
+    return "example_id" in result and DATASET in (result.get("metadata") or {})
 
 
 def _differs(wanted: Example, known: Example | None) -> bool:

@@ -1,10 +1,11 @@
 """The git revision that a run tests."""
 
 import re
-import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from lsproxy import git
 
 # CI checks out a bare commit, and names its branch in one of these.
 _BRANCHES = ("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH")
@@ -30,11 +31,4 @@ def branch_in_ci(environ: Mapping[str, str]) -> str | None:
 
 
 def _git(root: Path, *arguments: str) -> str:
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout.decode(errors="replace")
+    return git.ask(root, *arguments, timeout=10).decode(errors="replace")

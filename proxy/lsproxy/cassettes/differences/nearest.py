@@ -3,10 +3,11 @@
 import heapq
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
+from lsproxy.providers.fields import strings
 from lsproxy.providers.http import Request
 
 Place = tuple[str, str]  # a folder and a key
@@ -101,7 +102,7 @@ def _shortened(request: bytes) -> bytes:
 
 def _probes(request: Request) -> list[bytes]:
     """Snippets from all over a request, spelled as a cassette spells them."""
-    texts = _spread(list(dict.fromkeys(_texts(request.body.value))), _MOST_PROBES // 2)
+    texts = _spread(list(dict.fromkeys(strings(request.body.value))), _MOST_PROBES // 2)
     share = _MOST_PROBES // max(len(texts), 3)
     probes = [request.host, request.path]
     for text in texts:
@@ -116,11 +117,3 @@ def _spread(items: list[Any], most: int) -> list[Any]:
     if len(items) <= most:
         return items
     return [items[at * (len(items) - 1) // (most - 1)] for at in range(most)]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if type(value) is str:
-        yield value
-    elif type(value) in (dict, list):
-        for item in value.values() if type(value) is dict else value:
-            yield from _texts(item)

@@ -4,11 +4,11 @@ import ast
 import contextlib
 import os
 import re
-import subprocess
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from lsproxy import git
 from lsproxy.cassettes.usage import Usage
 from lsproxy.settings import Settings
 
@@ -105,13 +105,10 @@ class Sources:
 
     def _from_git(self) -> list[tuple[str, bool]]:
         """Each file that git does not ignore, and whether it is tracked."""
-        command = ["git", "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "."]
+        command = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "."]
         if self._cassettes.is_relative_to(self.root):
             command.append(f":(exclude,literal){self._cassettes.relative_to(self.root).as_posix()}")
-        try:
-            listing = subprocess.run(command, cwd=self.root, capture_output=True).stdout
-        except OSError:
-            return []
+        listing = git.ask(self.root, *command)
         return [(line[2:], line[0] != "?") for line in os.fsdecode(listing).split("\0") if line]
 
     def _walk(self) -> Iterator[tuple[str, bool]]:
