@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 import pytest
 
 from pytest_lsproxy import session
-from pytest_lsproxy.tracing import direct, options
+from pytest_lsproxy.tracing import options
 from pytest_lsproxy.tracing.trial import current
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -66,6 +66,7 @@ def _decorator(given: tuple[Any, ...], keywords: dict[str, Any], ours: bool) -> 
 
 def _callable(function: Callable[..., Any], given: dict[str, Any]) -> Callable[..., Any]:
     """Under the marker a trial is running already, and this only passes the call on."""
+    from pytest_lsproxy.tracing import direct
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         __tracebackhide__ = True

@@ -1,4 +1,4 @@
-"""The pytest hooks behind the `langsmith` marker."""
+"""The pytest hooks behind the `langsmith` marker. What only a marked test needs loads with it."""
 
 import functools
 import inspect
@@ -13,13 +13,13 @@ import pytest
 from lsproxy.errors import LsproxyError, printable
 from lsproxy.records import Verdict
 from pytest_lsproxy.tracing import decorator, options, sdk
-from pytest_lsproxy.tracing.case import Case
 from pytest_lsproxy.tracing.options import MARKER, Options
-from pytest_lsproxy.tracing.reporter import Reporter
 from pytest_lsproxy.tracing.trial import Trial, describe, now
 
 if TYPE_CHECKING:
     from pytest_lsproxy.session import Session
+    from pytest_lsproxy.tracing.case import Case
+    from pytest_lsproxy.tracing.reporter import Reporter
 
 
 def register(early_config: pytest.Config, session: "Session") -> None:
@@ -40,7 +40,7 @@ class _Attempt:
 
     item: pytest.Function
     started: float = field(default_factory=now)
-    case: Case | None = None
+    case: "Case | None" = None
     reports: list[pytest.TestReport] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)  # by phase
 
@@ -48,7 +48,6 @@ class _Attempt:
 class Tracing:
     def __init__(self, session: "Session"):
         self._session, self._settings = session, session.settings
-        self._reporter = Reporter(session.link)
         self._attempt: _Attempt | None = None
         self._suites: dict[str, None] = {}
         self._seen = False  # a marked test, here or on an xdist worker
@@ -138,7 +137,15 @@ class Tracing:
         for line in self._summary:
             terminalreporter.line(line)
 
-    def _case(self, item: pytest.Function, given: dict[str, Any], chosen: Options) -> Case:
+    @functools.cached_property
+    def _reporter(self) -> "Reporter":
+        from pytest_lsproxy.tracing.reporter import Reporter
+
+        return Reporter(self._session.link)
+
+    def _case(self, item: pytest.Function, given: dict[str, Any], chosen: Options) -> "Case":
+        from pytest_lsproxy.tracing.case import Case
+
         node_id = self._session.naming.name(item)
         case = Case(self._settings, node_id, item.originalname, _owner(item, given), chosen)
         case.fixtures = {
@@ -148,7 +155,7 @@ class Tracing:
         }
         return case
 
-    def _uncalled(self, item: pytest.Function) -> Case | None:
+    def _uncalled(self, item: pytest.Function) -> "Case | None":
         """For a test that was skipped, or whose fixtures or marker were at fault."""
         if (given := options.given(item)) is None:
             return None
@@ -197,7 +204,7 @@ def _returning_none(traced: Callable[..., Any], function: Any) -> Callable[..., 
     return functools.wraps(function)(call_async if inspect.iscoroutinefunction(traced) else call)
 
 
-def _settle(attempt: _Attempt, case: Case) -> str | None:
+def _settle(attempt: _Attempt, case: "Case") -> str | None:
     """Brings the trials in line with pytest's verdict. Returns a failure that none of them saw."""
     reports = attempt.reports
     failed = next((report for report in reports if report.failed), None)
