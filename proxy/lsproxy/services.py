@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 PLACEHOLDER = "lsproxy-placeholder"
 # One file in this folder of the cassettes for each key variable that a recording was made with.
@@ -139,6 +139,7 @@ _SECRET_VARIABLE = re.compile(
     r"|(^|_)(KEYS|PASS|PAT|AUTH|ACCESS_KEY_ID|KEY_BASE)|_PWD)(_?\d+)?$"
     r"|(API_?KEY|_TOKEN|_SECRET|_PASSWORD)_(?!.*(FILE|PATH|DIR|URL|NAME|ID|ARN|TYPE|HEADER|ENV)$)"
 )
+_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127\.\d+\.\d+\.\d+|0\.0\.0\.0|::1?|::ffff:127\..+")
 
 
@@ -168,6 +169,10 @@ def is_account_setting(name: str, value: str) -> bool:
         provider = match and provider_at(match[1].lower())
         return bool(provider and name in provider.account)
     return re.fullmatch(r"[\w-]{1,100}", value, re.ASCII) is not None
+
+
+def url_passwords(text: str) -> list[str]:
+    return [unquote_plus(each) for each in _URL_PASSWORD.findall(text)] if "://" in text else []
 
 
 def is_loopback(host: str) -> bool:

@@ -120,6 +120,39 @@ def test_a_clients_anonymizer_holds_for_every_span_and_the_example(project, lang
     assert [span["inputs"]["messages"][0]["content"] for span in calls(result)] == ["<email>"] * 2
 
 
+def test_a_clients_run_processor_holds_for_every_span_and_the_example(project, langsmith):
+    process = "lambda runs: [anonymizer(run) for run in runs]"
+    marked = f"client(process_buffered_run_ops={process}, run_ops_buffer_size=1)"
+    result, example = hidden_run(project, langsmith, marked)
+    assert (example["inputs"], example["outputs"]) == (
+        {"question": "<email>"},
+        {"expected": "<email>"},
+    )
+    assert [span["inputs"]["messages"][0]["content"] for span in calls(result)] == ["<email>"] * 2
+
+
+def test_hidden_metadata_is_neither_logged_nor_sent(project, langsmith):
+    project.write(
+        "test_app.py",
+        """
+        import langsmith, pytest
+        from calls import ask
+
+        @pytest.mark.langsmith(metadata={"customer": "of-the-test"})
+        @pytest.mark.parametrize("text", ["plain"])
+        def test_it(text):
+            langsmith.traceable(metadata={"customer": "of-the-span"})(ask)(text)
+        """,
+    )
+    for hidden in (True, False):
+        env = langsmith.environ | {"LANGSMITH_HIDE_METADATA": str(hidden).lower()}
+        project.pytest(env=env).expect(passed=1)
+        sent = repr([langsmith.runs, langsmith.examples, langsmith.projects])
+        for value in ("of-the-test", "of-the-span"):
+            assert (value in sent, value.encode() in stored(project)) == (not hidden, not hidden)
+        assert Logged(project)["test_it[plain]"]["inputs"] == {"text": "plain"}
+
+
 @pytest.fixture(scope="module")
 def rules(make_module_project):
     project = make_module_project()
@@ -175,3 +208,51 @@ def test_a_rule_that_raises_hides_everything(rules):
 def test_the_configured_client_counts(rules):
     assert rules[2]["outputs"] == calls(rules[2])[0]["outputs"] == {}
     assert rules[2]["evaluator_spans"][0]["inputs"] == {}
+
+
+def test_what_the_app_keeps_out_of_traces_does_not_come_back_from_the_wire(project):
+    project.write(
+        "test_app.py",
+        """
+        import langsmith, openai, pytest
+        from calls import ask, chat
+        from langsmith import traceable, wrappers
+
+        @pytest.mark.langsmith
+        def test_private():
+            with langsmith.tracing_context(enabled=False):
+                wrappers.wrap_openai(openai.OpenAI()).chat.completions.create(**chat("Private 1"))
+            traceable(process_inputs=lambda _: {})(lambda: bool(ask("Private 2")))()
+            traceable(process_outputs=lambda _: {})(lambda: ask("Private 3"))()
+            ask("Public")
+        """,
+    )
+    project.pytest().expect(passed=1)
+    result = Logged(project)["test_private"]
+    assert [span["llm"]["input_tokens"] for span in calls(result)] == [12] * 4
+    assert "Public" in json.dumps(result) and "Private" not in json.dumps(result)
+
+
+def test_a_password_in_a_url_and_the_ends_of_an_abridged_secret_are_taken_out(project):
+    project.write("secrets.txt", "Hunter2pgpass99 whsecAbc123Def456Ghi789Jkl012Mno345Pqr678")
+    project.write(
+        "test_app.py",
+        """
+        import pytest
+
+        PASSWORD, SECRET = open("secrets.txt").read().split()
+
+        @pytest.fixture
+        def db_url(): return f"postgresql://app:{PASSWORD}@db.internal/shop"
+        @pytest.fixture
+        def stripe_secret(): return SECRET
+
+        @pytest.mark.langsmith
+        def test_leaky(db_url, stripe_secret):
+            assert stripe_secret == "something else altogether, and long enough"
+        """,
+    )
+    project.pytest().expect(failed=1).says("whsecAbc123D...")
+    logged = json.dumps(Logged(project)["test_leaky"])
+    assert "db.internal" in logged
+    assert [part for part in ("Hunter2", "whsecAbc", "Pqr678") if part in logged] == []

@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from lsproxy.errors import LsproxyError
-from lsproxy.services import is_secret_variable
+from lsproxy.services import is_secret_variable, url_passwords
 from lsproxy.settings import Settings
 from pytest_lsproxy.tracing import deadline, sdk, values
 from pytest_lsproxy.tracing.options import Options, experiment_metadata_variable
@@ -68,7 +68,8 @@ class Case:
             fields = value if type(value) is dict else _attributes(value)
             if type(fields) is dict and len(fields) <= _MOST_SETTINGS:
                 named += [pair for pair in fields.items() if pair[0] not in ("key", "keys")]
-        return [value for name, value in named if _is_secret(name, value)]
+        passwords = [p for _, value in named if type(value) is str for p in url_passwords(value)]
+        return [*passwords, *(value for name, value in named if _is_secret(name, value))]
 
     def traced(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function`, repeated and traced. It returns what the last good repetition did."""

@@ -36,7 +36,12 @@ class Reporter:
         message: dict[str, Any] = {"results": [_result(case, t) for t in case.trials]}
         for number, result in enumerate(message["results"]):
             result["repetition"] = number
-        extra = {"problem": problem, "secrets": case.secrets()}
+        veiled = [
+            [start, min(end, trial.ended)]
+            for trial in case.trials
+            for start, end in trial.veiled.values()
+        ]
+        extra = {"problem": problem, "secrets": case.secrets(), "veiled": veiled}
         message |= {name: value for name, value in extra.items() if value}
         client = _credentials(case)
         whole = Privacy.of(case.client or sdk.configured_client())

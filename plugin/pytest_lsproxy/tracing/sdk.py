@@ -5,10 +5,11 @@ modules is adapted when the user's code loads it, and outside a trial it behaves
 """
 
 import functools
+import math
 import uuid
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 from pytest_lsproxy.tracing import runs, values
 from pytest_lsproxy.tracing.imports import after_import
 from pytest_lsproxy.tracing.options import variable
-from pytest_lsproxy.tracing.trial import Trial, current
+from pytest_lsproxy.tracing.trial import Trial, current, now
 
 # The project of the spans under a test, and a flag on every span that a trial has taken.
 _OURS = "lsproxy"
@@ -148,7 +149,32 @@ def _adapt_context(helpers: Any) -> None:
         decorator_and_call = (keywords.get("container_input"), keywords.get("langsmith_extra"))
         for given in (*arguments[1:3], *decorator_and_call):
             _note_client(container["new_run"], given and given.get("client"))
+        options = keywords.get("container_input") or arguments[1]
+        if trial := current():
+            container[_OURS] = began = now()
+            if options.get("enabled") is False or _is_users(options.get("process_inputs")):
+                trial.veiled[began] = [began, math.inf]
         return container
+
+    @_patch(helpers, "_handle_container_end")
+    def _(original: Any, container: Any, *arguments: Any, **keywords: Any) -> Any:
+        trial, began = current(), container.get(_OURS)
+        filtered = _is_users(keywords.get("outputs_processor"))
+        if trial and began and (filtered or began in trial.veiled):
+            trial.veiled[began] = [began, now()]
+        return original(container, *arguments, **keywords)
+
+    @_patch(helpers, "tracing_context")
+    @contextmanager
+    def _(original: Any, **keywords: Any) -> Iterator[None]:
+        period = [now(), math.inf]
+        if keywords.get("enabled") is False and (trial := current()):
+            trial.veiled[object()] = period
+        try:
+            with original(**keywords):
+                yield
+        finally:
+            period[1] = now()
 
     @_patch(helpers.trace, "_setup")
     def _(original: Any, trace: Any) -> Any:
@@ -269,6 +295,12 @@ def _start_span(trial: Trial, run: Any) -> None:
     trial.add_span(runs.as_span(run, trial.started), evaluator=run.session_name == _EVALUATORS)
     context = _modules["helpers"]._context._CLIENT.get() if "helpers" in _modules else None
     _note_client(run, context or run.ls_client)
+
+
+def _is_users(processor: Any) -> bool:
+    """The SDK's own wrappers use processors too, to tidy what they log."""
+    module = getattr(getattr(processor, "func", processor), "__module__", "") or ""
+    return processor is not None and not module.startswith("langsmith.")
 
 
 def _note_client(run: Any, client: Any) -> None:

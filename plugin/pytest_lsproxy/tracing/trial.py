@@ -67,6 +67,8 @@ class Trial:
         self.spans: dict[str, Span] = {}
         self.evaluator_of: dict[str, str] = {}  # by span id, for spans in an evaluator's trace
         self.clients: dict[str, list[Any]] = {}  # the LangSmith clients that a span names
+        # When the app was keeping its data out of traces: [from, until], by what was doing so.
+        self.veiled: dict[object, list[float]] = {}
         self._feedback: dict[object, Feedback] = {}
         self._usual_inputs = inputs
         self._inputs: dict[str, Any] | None = None

@@ -4,7 +4,7 @@ import base64
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -13,7 +13,7 @@ from lsproxy.cassettes.key import KEY_HEADERS
 from lsproxy.providers import bodies, events
 from lsproxy.providers.http import Body, Request, Response
 from lsproxy.routing import placeholders
-from lsproxy.services import is_secret_variable
+from lsproxy.services import is_secret_variable, url_passwords
 from lsproxy.settings import Settings
 
 REDACTED = "LSPROXY_REDACTED"
@@ -25,7 +25,6 @@ RESPONSE_HEADERS = re.compile(
     r"|(x|anthropic)-ratelimit-[\w-]+|x-goog-upload-[\w-]+|x-amzn-(bedrock-[\w-]+|errortype"
     r"|requestid)|x-(repo-commit|error-code|error-message)|x-litellm-response-cost|mcp-session-id"
 )
-_URL_PASSWORD = re.compile(r"://[^/@:\s]*:([^/@\s]+)@")
 _PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&#\s\"'<>]+)")
 _SIGNED = re.compile(r"(?i)[?&](x-amz-signature|x-goog-signature|sig|upload_id)=")
 _SHAPES = re.compile(credentials.SHAPES)
@@ -85,8 +84,8 @@ class Redactor:
         if is_secret_variable(name) or f"env:{name.lower()}" in self._named:
             for secret in value.split(",") if name.upper().endswith("KEYS") else [value]:
                 self.learn(secret, lasting=True)
-        elif password := _URL_PASSWORD.search(value):
-            self.learn(unquote_plus(password[1]), lasting=True)
+        for password in url_passwords(value):
+            self.learn(password, lasting=True)
 
     def learn_headers(self, headers: Mapping[str, str]) -> list[str]:
         """Returns the credentials found, cookies aside."""
@@ -109,6 +108,18 @@ class Redactor:
         else:
             self._clean.add(text)
         return text
+
+    def abridged(self, text: str) -> str:
+        """Also takes out the two ends of a secret whose middle pytest has replaced by dots."""
+        found = []
+        for dots in islice(re.finditer(r"\.\.\.", text), 100):
+            for secret in self._spellings:
+                for size in range(5, min(len(secret), 120)):
+                    if text.endswith(secret[:size], 0, dots.start()):
+                        found.append((dots.start() - size, dots.start()))
+                    if text.startswith(secret[-size:], dots.end()):
+                        found.append((dots.end(), dots.end() + size))
+        return self.text(_cut([text], found)[0])
 
     def value(self, value: Any) -> Any:
         """A copy of JSON data with every known secret replaced."""

@@ -118,6 +118,7 @@ class Logbook:
         for result in results:
             _move(result, offset)
         shares = _share(results, calls)
+        veiled = [(start + offset, end + offset) for start, end in message.get("veiled", ())]
         missed = [r for r, own in zip(results, shares, strict=True) if any(map(spans.refused, own))]
         if problem := message.get("problem") or (missed and "A call was refused by lsproxy."):
             for result in missed or results:
@@ -127,7 +128,7 @@ class Logbook:
             # Before the calls are placed, as theirs is redacted text that must be found again.
             self._redact(worker, result)
             known = len(result["spans"]), len(result["evaluator_spans"])
-            spans.add_calls(result, own)
+            spans.add_calls(result, own, veiled)
             for span in (*result["spans"][known[0] :], *result["evaluator_spans"][known[1] :]):
                 self._redact_record(worker, span)
             result["feedback"].append(pass_feedback(result["outcome"]))
@@ -191,6 +192,8 @@ class Logbook:
             for name, value in record.items():
                 if name == "outputs":  # A traced generator's are the pieces of a stream.
                     record[name] = redactor.across(value)
+                elif name in ("error", "comment") and type(value) is str:
+                    record[name] = redactor.abridged(value)
                 elif name not in _LEFT_ALONE:
                     record[name] = redactor.value(value)
 

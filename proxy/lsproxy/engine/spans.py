@@ -14,6 +14,8 @@ from lsproxy.providers.conversation import Conversation, Message
 from lsproxy.providers.fields import strings
 from lsproxy.records import LlmCall, Result, Span
 
+Periods = Sequence[tuple[float, float]]
+
 _LLM_KINDS = ("llm", "embedding")
 _MOST_COMPARED = 100  # spans for one call, so that time stays linear
 _SAMPLE = 200  # characters of a prompt or an answer that are looked for in a span
@@ -29,10 +31,11 @@ class _Heard(NamedTuple):
         return self.call.answer is not None and self.call.status < 400
 
 
-def add_calls(result: Result, calls: Sequence[Call]) -> None:
-    """Calls that are neither chat nor embeddings get no span."""
+def add_calls(result: Result, calls: Sequence[Call], veiled: Periods = ()) -> None:
+    """Calls that are neither chat nor embeddings get no span. In the `veiled` periods the app was
+    keeping its data out of traces, so a span from the wire gets no content."""
     if calls:
-        _Trace(result).add(sorted(calls, key=lambda call: call.started))
+        _Trace(result, veiled).add(sorted(calls, key=lambda call: call.started))
 
 
 def refused(call: Call) -> bool:
@@ -41,8 +44,8 @@ def refused(call: Call) -> bool:
 
 
 class _Trace:
-    def __init__(self, result: Result):
-        self._result = result
+    def __init__(self, result: Result, veiled: Periods):
+        self._result, self._veiled = result, veiled
         self._spans = {s["id"]: s for s in (*result["spans"], *result["evaluator_spans"])}
         self._judging = {span["id"] for span in result["evaluator_spans"]}
         self._texts: dict[tuple[str, str], list[str]] = {}
@@ -125,6 +128,9 @@ class _Trace:
         parent = self._common(self._likeliest(heard, self._leaves(holders)))
         span = wire_span(heard.call, heard.said, parent["id"] if parent else self._result["id"])
         span["llm"] = _facts(heard)
+        if any(start <= heard.call.started <= end for start, end in self._veiled):
+            span["inputs"], span["outputs"] = {}, None
+            span["error"] = span["error"] and "The call failed."
         judging = parent is not None and parent["id"] in self._judging
         self._result["evaluator_spans" if judging else "spans"].append(span)
 
