@@ -1,5 +1,6 @@
 """One example for each case, from run to run."""
 
+import base64
 import copy
 from uuid import NAMESPACE_DNS, uuid4, uuid5
 
@@ -40,6 +41,21 @@ def test_an_example_follows_its_case_and_keeps_what_the_case_does_not_say(upload
     assert example["inputs"]["n"] is True and example["outputs"] == {"a": 1}
     assert example["metadata"]["note"] and example["metadata"]["dataset_split"] == ["hard"]
     assert {root["reference_example_id"] for root in smith.roots()} == {example["id"]}
+
+
+def test_attachments_reach_the_example_and_are_sent_again_only_when_changed(upload, smith):
+    def attached(data):
+        photo = {"mime_type": "image/png", "base64": base64.b64encode(data).decode()}
+        smith.requests.clear()
+        assert not upload(a_result(attachments={"a.png": photo}))["problem"]
+        (example,) = smith.examples.values()
+        kind, stored = example["attachments"]["a_png"]
+        assert kind.startswith("image/png")
+        return stored, any("examples" in request for request in writes(smith))
+
+    assert attached(b"old") == (b"old", True)
+    assert attached(b"old") == (b"old", False)
+    assert attached(b"new") == (b"new", True)
 
 
 def test_cases_with_equal_inputs_stay_apart(upload, smith):

@@ -1,10 +1,12 @@
 """A suite's dataset: one example for each case, kept up to date."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 from langsmith.schemas import Dataset, ExampleCreate
 
+from lsproxy.providers.fields import without
 from lsproxy.records import DATASET, Result
 from lsproxy.runs.adoption import CASE, Adoption, Example
 from lsproxy.runs.service import (
@@ -16,9 +18,11 @@ from lsproxy.runs.service import (
     refusal_of,
     sift,
 )
-from lsproxy.runs.values import as_object, derived_id, encode, plain, valid_id
+from lsproxy.runs.values import as_files, as_object, derived_id, encode, plain, valid_id
 
 _PAGE = 100
+# In an example's metadata: a hash, which shows a change of attachments without fetching them.
+_ATTACHED = "lsproxy_attachments"
 _OUTPUTS = (
     "reference_outputs" if "reference_outputs" in ExampleCreate.__annotations__ else "outputs"
 )
@@ -74,6 +78,8 @@ class Examples:
             metadata[CASE] = result["node_id"]
         if split := result.get("split"):
             metadata["dataset_split"] = split
+        if attachments := result.get("attachments"):
+            metadata[_ATTACHED] = hashlib.sha256(encode(attachments, sort=True)).hexdigest()[:16]
         outputs = as_object(result.get("reference_outputs"), "output")
         example: Example = plain(
             {
@@ -83,14 +89,14 @@ class Examples:
                 "metadata": metadata,
             }
         )
-        return example
+        return example | {"attachments": attachments or {}}
 
     def _create(self, examples: Sequence[Example]) -> None:
         rows = [_row(each, _OUTPUTS) for each in examples]
 
         def create() -> None:
             self._service.call(lambda c: c.create_examples(dataset_id=self._id, examples=rows))
-            self._known |= {each["id"]: each for each in examples}
+            self._remember(examples)
 
         if conflict := refusal_of(create, 409):
             # Another shard got there first.
@@ -104,7 +110,10 @@ class Examples:
     def _update(self, examples: Sequence[Example]) -> None:
         rows = [_row(each, "outputs") for each in examples]
         self._service.call(lambda c: c.update_examples(dataset_id=self._id, updates=rows))
-        self._known |= {each["id"]: each for each in examples}
+        self._remember(examples)
+
+    def _remember(self, examples: Sequence[Example]) -> None:
+        self._known |= {each["id"]: without(each, "attachments") for each in examples}
 
     def _list(self) -> dict[str, Example]:
         def page(offset: int) -> Any:
@@ -146,4 +155,5 @@ def _row(example: Example, outputs: str) -> dict[str, Any]:
         outputs: example["outputs"],
         "metadata": example["metadata"],
         "split": example["metadata"].get("dataset_split"),
+        "attachments": as_files(example["attachments"]) or None,
     }

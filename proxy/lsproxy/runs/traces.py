@@ -1,8 +1,6 @@
 """One test's result as LangSmith's runs and feedback, in parts of a multipart form."""
 
-import base64
 import contextlib
-import re
 import secrets
 import time
 from collections import defaultdict
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 
 from lsproxy.records import Feedback, LlmCall, Result, Span, pass_feedback
 from lsproxy.runs.log import finite
-from lsproxy.runs.values import as_object, derived_id, encode, valid_id
+from lsproxy.runs.values import as_files, as_object, derived_id, encode, valid_id
 
 _BOUNDARY = secrets.token_hex(16)
 CONTENT_TYPE = f"multipart/form-data; boundary={_BOUNDARY}"
@@ -244,18 +242,8 @@ def _known(**values: Any) -> dict[str, Any]:
 
 
 def _attachments(id: str, span: Span) -> list[bytes]:
-    parts: dict[str, bytes] = {}
-    for given, attachment in (span.get("attachments") or {}).items():
-        # Both go into headers, and LangSmith splits a part's name at its dots.
-        name = re.sub(r"[^\w -]", "_", given) or "_"
-        while name in parts:
-            name += "_"
-        kind = re.match(r"[\w.+-]+/[\w.+-]+", attachment["mime_type"], re.ASCII)
-        data = base64.b64decode(attachment["base64"])
-        parts[name] = _part(
-            f"attachment.{id}.{name}", data, kind[0] if kind else "application/octet-stream"
-        )
-    return list(parts.values())
+    files = as_files(span.get("attachments") or {})
+    return [_part(f"attachment.{id}.{name}", data, kind) for name, (kind, data) in files.items()]
 
 
 def _part(name: str, data: bytes, kind: str = "application/json") -> bytes:

@@ -1,9 +1,14 @@
 """Values as LangSmith can take them. One that it cannot would sink its whole batch."""
 
+import base64
+import re
+from collections.abc import Mapping
 from typing import Any
 from uuid import NAMESPACE_URL, UUID, uuid5
 
 import orjson
+
+from lsproxy.records import Attachment
 
 _DEEPEST = 100
 
@@ -24,6 +29,20 @@ def plain(value: Any) -> Any:
 
 def as_object(value: Any, name: str) -> dict[str, Any] | None:
     return value if value is None or isinstance(value, dict) else {name: value}
+
+
+def as_files(attachments: Mapping[str, Attachment]) -> dict[str, tuple[str, bytes]]:
+    """Each one's media type and content, by name."""
+    files: dict[str, tuple[str, bytes]] = {}
+    for given, attachment in attachments.items():
+        # Both go into headers, and LangSmith splits a part's name at its dots.
+        name = re.sub(r"[^\w -]", "_", given) or "_"
+        while name in files:
+            name += "_"
+        kind = re.match(r"[\w.+-]+/[\w.+-]+", attachment["mime_type"], re.ASCII)
+        data = base64.b64decode(attachment["base64"])
+        files[name] = kind[0] if kind else "application/octet-stream", data
+    return files
 
 
 def derived_id(*parts: object) -> str:
