@@ -82,7 +82,11 @@ def client(**rules):
 def exercise(question):
     messages = [{"role": "user", "content": question}]
     wrappers.wrap_openai(openai.OpenAI()).chat.completions.create(model="gpt-4o", messages=messages)
-    expect.value(ask(question)).to_contain("nothing")
+    try:
+        expect.value(ask(question)).to_contain("nothing")
+    except AssertionError as error:
+        error.add_note(f"for {question}")
+        raise
 
 CASE = pytest.mark.parametrize("question, expected", [("ann@example.com", "bob@example.com")])
 anonymizer = create_anonymizer([{"pattern": r"\\w+@example\\.com", "replace": "<email>"}])
@@ -123,12 +127,14 @@ def test_a_clients_anonymizer_holds_for_every_span_and_the_example(project, lang
 def test_a_clients_run_processor_holds_for_every_span_and_the_example(project, langsmith):
     process = "lambda runs: [anonymizer(run) for run in runs]"
     marked = f"client(process_buffered_run_ops={process}, run_ops_buffer_size=1)"
+    marked += ", metadata={'customer': 'cy@example.com'}"
     result, example = hidden_run(project, langsmith, marked)
     assert (example["inputs"], example["outputs"]) == (
         {"question": "<email>"},
         {"expected": "<email>"},
     )
     assert [span["inputs"]["messages"][0]["content"] for span in calls(result)] == ["<email>"] * 2
+    assert example["metadata"]["customer"] == "<email>" and "for <email>" in result["error"]
 
 
 def test_hidden_metadata_is_neither_logged_nor_sent(project, langsmith):

@@ -65,14 +65,11 @@ class Privacy:
             span.pop("attachments", None)
             span.pop("events", None)
             if span.get("error"):
-                # An assertion's message quotes the values.
-                span["error"] = span["error"].split(maxsplit=1)[0].partition("(")[0].rstrip(":")
+                span["error"] = _type_of(span["error"])
         self._anonymize(span, "error")
         self._anonymize(span, "events")
-        if process := self.process:
-            run = span | {"run_type": span.get("kind", "chain")}
-            run = _tried(lambda run: process([run])[0], run)
-            span |= {name: run.get(name) or {} for name in ("inputs", "outputs") if name in span}
+        if self.process:
+            _process(self.process, span)
 
     def _anonymize(self, record: dict[str, Any], name: str) -> None:
         if self.anonymizer and record.get(name):
@@ -94,6 +91,24 @@ def cover(result: dict[str, Any], whole: Privacy, by_span: dict[str, list[Privac
     for span in result["evaluator_spans"] if whole.hide_outputs is True else ():
         span["inputs"] = {}  # They are the test's outputs.
     whole.cover_result(result)
+
+
+def _process(process: Callable[[Any], Any], span: dict[str, Any]) -> None:
+    """`process` takes and returns a list of runs, in the SDK's shape."""
+    extra = {"metadata": span.get("metadata") or {}}
+    run = span | {"run_type": span.get("kind", "chain"), "extra": extra}
+    run = _tried(lambda run: process([run])[0], run)
+    run["metadata"] = (run.get("extra") or {}).get("metadata")
+    span |= {k: run.get(k) or {} for k in ("inputs", "outputs", "metadata") if k in span}
+    if span.get("events"):
+        span["events"] = run.get("events") or []
+    if span.get("error"):
+        span["error"] = str(run.get("error") or _type_of(span["error"]))
+
+
+def _type_of(error: str) -> str:
+    """Without its message: an assertion's quotes the values."""
+    return error.split(maxsplit=1)[0].partition("(")[0].rstrip(":")
 
 
 def _tried(rule: Callable[[Any], Any], value: dict[str, Any]) -> dict[str, Any]:
