@@ -305,3 +305,24 @@ def test_a_project_that_has_not_opted_in_is_told_to(make_project):
     project.write("test_ok.py", start + "def test_a(): ls.expect('a').to_be_absolute_close_to('')")
     result = project.pytest("--continue-on-collection-errors").expect(passed=1, failed=1, error=2)
     result.refused("ls.each needs", "ls.test needs", "lsproxy init")
+
+
+def test_repetitions_do_not_share_their_inputs_and_an_unfinished_check_fails(project):
+    project.write(
+        "test_app.py",
+        """
+        import pytest
+        import pytest_lsproxy as ls
+
+        @ls.test(inputs={"history": []}, repetitions=3)
+        @pytest.mark.parametrize("case", [{"turns": []}])
+        def test_grows(inputs, case):
+            for turns in (inputs["history"], case["turns"]):
+                turns.append("Hello")
+                assert turns == ["Hello"]
+
+        def test_asserted(): assert ls.expect(False)
+        def test_never_called(): ls.expect(False).not_.to_be_falsy
+        """,
+    )
+    project.pytest().expect(passed=1, failed=2).says("ls.expect(...) checks nothing")

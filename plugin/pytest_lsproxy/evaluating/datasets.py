@@ -1,5 +1,6 @@
 """A LangSmith dataset's examples as cases. The engine keeps a copy beside the cassettes."""
 
+import importlib.util
 import warnings
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ def _examples(name: str, client: Any, mode: Mode, session: Session) -> list[dict
 
 
 def _fetch(name: str, client: Any) -> list[dict[str, Any]]:
+    if not importlib.util.find_spec("langsmith"):
+        raise LsproxyError(f"Fetching the dataset {name!r} needs `pip install langsmith` here.")
     import langsmith
     from langsmith.utils import LangSmithError, LangSmithNotFoundError
 

@@ -61,7 +61,7 @@ def _shown(path: Path, session: Session) -> str:
 
 
 def _names(keys: Sequence[str]) -> Sequence[str]:
-    return [keys] if isinstance(keys, str) else keys
+    return [keys] if isinstance(keys, str) else keys or ()
 
 
 def _read(source: Source, columns: Columns, folder: Path, session: Session) -> list[Case]:

@@ -138,6 +138,11 @@ class Expectation(_Comparisons):
 
     def __init__(self, actual: Any):
         self._actual = actual
+        self._uses: list[object] = []  # shared with the copy that `not_` makes
+        owe(
+            lambda: bool(self._uses),
+            "ls.expect(...) checks nothing by itself. Call a check, such as `.to_be_truthy()`.",
+        )
 
     def evaluated_by(
         self, evaluator: Callable[..., Any], *, key: str | None = None, **arguments: Any
@@ -147,6 +152,7 @@ class Expectation(_Comparisons):
         `arguments` go to the evaluator, besides or in place of the running test's `inputs` and
         `reference_outputs`.
         """
+        self._uses.append(evaluator)
         judgement = Judgement(unwrapped(evaluator), {"outputs": self._actual, **arguments})
         return ScoreExpectation(judgement, key, self._negated)
 
@@ -209,6 +215,7 @@ class Expectation(_Comparisons):
         return self._scored(key, expected, chosen).to_be_greater_than_or_equal(threshold)
 
     def _scored(self, key: str, expected: str, measure: Callable[..., Any]) -> ScoreExpectation:
+        self._uses.append(key)
         if not isinstance(expected, str):
             raise LsproxyError(f"Closeness compares two strings, not {_shown(expected)}.")
         if not isinstance(self._actual, str):
@@ -225,6 +232,7 @@ class Expectation(_Comparisons):
         return self.evaluated_by(chosen, reference_outputs=expected, inputs=None)
 
     def _check(self, claim: str, test: Test) -> Awaitable[None]:
+        self._uses.append(claim)
         self._settle("the value", claim, test(self._actual), {"actual": _shown(self._actual)})
         return Done()
 

@@ -77,8 +77,9 @@ class Case:
 
         def run(*arguments: Any, **keywords: Any) -> Any:
             __tracebackhide__ = True
-            call, returned = functools.partial(function, *arguments, **keywords), None
+            returned = None
             for trial in self._repetitions(function, arguments, keywords):
+                call = functools.partial(function, *arguments, **self._afresh(keywords))
                 with self._running(trial):
                     returned = deadline.call(call, seconds) if seconds else call()
                     if inspect.isawaitable(returned):
@@ -92,7 +93,7 @@ class Case:
             returned = None
             for trial in self._repetitions(function, arguments, keywords):
                 with self._running(trial):
-                    call = function(*arguments, **keywords)
+                    call = function(*arguments, **self._afresh(keywords))
                     returned = await (deadline.wait(call, seconds) if seconds else call)
                     _take_outputs(trial, returned)
             self._judge()
@@ -107,6 +108,13 @@ class Case:
         for _ in range(self.options.repetitions):
             self.trials.append(Trial(self.name, self._inputs, self._reference))
             yield self.trials[-1]
+
+    def _afresh(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """What one repetition adds to its case's lists and dicts must not reach the next."""
+        if self.options.repetitions == 1:
+            return keywords
+        shared = self.fixtures.keys() - {"inputs", "reference_outputs"}
+        return {name: v if name in shared else _copied(v) for name, v in keywords.items()}
 
     def _read_arguments(
         self, function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]
@@ -179,6 +187,12 @@ class Case:
             short = "" if needed is None else f", and min_pass_rate is {needed:g}"
             error.add_note(f"{passed} of {count} repetitions passed{short}. This one failed first.")
         raise error
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _copied(item) for name, item in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, tuple, set) else value
 
 
 def _attributes(value: Any) -> Any:
