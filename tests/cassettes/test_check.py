@@ -8,6 +8,7 @@ import yaml
 from lsproxy.cassettes.key import Rules, key_of
 from lsproxy.providers.http import Body
 from tests.cassettes.shelf import Shelf, chat, post, said, streamed
+from tests.manual import text_of
 from tests.project import CHECKOUT
 from tests.standins.llm import OPENAI_KEY
 
@@ -126,7 +127,7 @@ def test_each_kind_of_problem_is_named_and_no_secret_is_printed(project, tmp_pat
 def test_the_hook_checks_what_is_staged_in_every_project_of_a_repository(make_project):
     project = make_project(None)
     [hook] = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())
-    assert f"id: {hook['id']}" in (CHECKOUT / "docs/upkeep.md").read_text(encoding="utf-8")
+    assert f"id: {hook['id']}" in text_of("docs/upkeep.md")
     project.write("app/lsproxy.toml", "cassettes = 'tests/tapes'")
     shelf = Shelf(project.root / "app")
     good, bad = (shelf.file("t.py::a", shelf.put("t.py::a", chat(text))) for text in ("", SHAPED))

@@ -15,6 +15,7 @@ from lsproxy.cassettes.key import Rules, canonical_text, key_of
 from lsproxy.cassettes.redaction import Redactor
 from lsproxy.providers.http import Kind
 from tests.cassettes.generated import post
+from tests.manual import blocks
 from tests.project import CHECKOUT
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -36,10 +37,6 @@ def golden(name):
     return loads((GOLDEN / f"{name}.json").read_bytes(), name)
 
 
-def documented(language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", PAGE.read_text(encoding="utf-8"))
-
-
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_committed_file_keeps_its_key_its_answer_and_its_bytes(name):
     cassette = golden(name)
@@ -58,22 +55,22 @@ def test_every_kind_of_body_has_a_golden_file():
 
 
 def test_the_documented_cassette_and_the_text_that_is_hashed_for_it():
-    example, hashed = documented("json")
+    example, hashed = blocks(PAGE, "json")
     cassette = loads(example.encode(), PAGE)
     assert dumps(cassette).decode() == example
     assert canonical_text(cassette.request) == hashed.strip()
     assert hashlib.sha256(hashed.strip().encode()).hexdigest()[:20] == cassette.key
-    assert f"{names.folder_of(cassette.scope)}/{cassette.key}.json" in documented("text")[0]
+    assert f"{names.folder_of(cassette.scope)}/{cassette.key}.json" in blocks(PAGE, "text")[0]
 
 
 def test_the_documented_settings(tmp_path):
-    (tmp_path / "pyproject.toml").write_text(documented("toml")[0])
+    (tmp_path / "pyproject.toml").write_text(blocks(PAGE, "toml")[0])
     rules = Rules.of(settings.load(tmp_path, {}))
     one = {"input": "On 2027-01-04", "user": "a", "metadata": {"run_id": 1}, "tools": [1, 2]}
     other = {"input": "On 2028-02-05", "user": "b", "metadata": {"run_id": 2}, "tools": [2, 1]}
     assert key_of(post(one), rules) == key_of(post(other), rules)
 
-    (tmp_path / "pyproject.toml").write_text(documented("toml")[1])
+    (tmp_path / "pyproject.toml").write_text(blocks(PAGE, "toml")[1])
     redactor = Redactor(settings.load(tmp_path, {}).redact, {"TENANT_ID": "tenant-4711"})
     body = {"input": "ACME-123456 tenant-4711 team-4711", "ssn": "4711"}
     kept = redactor.request(post(body, headers={"x-team": "team-4711"}))

@@ -14,7 +14,8 @@ import pytest
 import zstandard
 
 from lsproxy.services import OLLAMA_PORT, PLACEHOLDER
-from tests.project import CHECKOUT, Project
+from tests.manual import text_of
+from tests.project import Project
 from tests.standins import clouds, hub
 from tests.standins.server import Reply
 
@@ -177,7 +178,7 @@ def test_the_page_has_the_table_of_what_ran(trial):
         for client, calls in ways.items()
         if client not in absent
     ]
-    page = (CHECKOUT / "docs/clients.md").read_text(encoding="utf-8")
+    page = text_of("docs/clients.md")
     table = re.search(r"(?m)^\| Client \| Streamed and not.*\n.*\n((\|.*\n)+)", page)[1]
     on_page = [row for row in table.splitlines() if row.split("|")[1].strip() not in absent]
     assert on_page == rows, "\n".join(["The table should be:", *rows])

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from tests.manual import text_of
 from tests.node.conftest import EXAMPLE, PACKAGES, replay
-from tests.project import CHECKOUT
 from tests.standins.langsmith import KEY
 
 JEST = ("npx", "jest", "--runInBand")
@@ -25,7 +25,7 @@ def example(node):
 
 
 def test_the_manuals_commands_replay_it_and_change_nothing(example):
-    page = (CHECKOUT / "docs/node.md").read_text("utf-8")
+    page = text_of("docs/node.md")
     commands = re.findall(r"(?m)^lsproxy run .*", page)
     assert commands[0] in (EXAMPLE / "README.md").read_text("utf-8")
     before = example.files()

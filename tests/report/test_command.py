@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from lsproxy.cli import main
 from lsproxy.runs.log import RunLog
 from lsproxy.runs.report import page
-from tests.project import CHECKOUT
+from tests.manual import text_of
 from tests.report.logs import add_run, embedded, many, result
 
 
@@ -50,7 +50,7 @@ def test_the_commands_in_the_manual(state, monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda url: opened.append(url) or True)
     add_run(state, [result("before")], id="3f2a9c1e-0000-4000-8000-000000000000")
     add_run(state, [result("after")], name="nightly")
-    manual = (CHECKOUT / "docs/report.md").read_text(encoding="utf-8")
+    manual = text_of("docs/report.md")
     commands = re.findall(r"(?m)^lsproxy report(.*)$", manual)
     assert [report(*shlex.split(line, comments=True)).exit_code for line in commands] == [0] * 4
     assert opened == [(state / "report.html").as_uri()]

@@ -8,7 +8,7 @@ import pytest
 
 from lsproxy.runs.log import RunLog
 from lsproxy.runs.report import page
-from tests.project import CHECKOUT
+from tests.manual import text_of
 from tests.report.browser import PROGRAM, Report, chromium, words
 from tests.report.logs import add_run, call, many, result, span
 
@@ -153,7 +153,7 @@ def test_search_reads_prompts_answers_errors_and_scores(report, shop):
 
 
 def test_the_searches_in_the_manual(report, written):
-    manual = (CHECKOUT / "docs/report.md").read_text(encoding="utf-8")
+    manual = text_of("docs/report.md")
     searches = re.findall(r"(?m)^\| `(.+?)` \|", manual.split("## Search")[1].split("\n## ")[0])
     wanted = [call("Can I get a refund on a tent?", "Within 30 days.")]
     report.open(

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +11,11 @@ import pytest
 
 from lsproxy.errors import LsproxyError
 from lsproxy.runs.log import FILE, FORMAT, RunLog
-from tests.project import CHECKOUT
+from tests.manual import blocks, text_of
 from tests.runs.samples import a_result, a_run, many
 
 GOLDEN = Path(__file__).with_name("golden")
-PAGE = (CHECKOUT / "docs/run-log.md").read_text(encoding="utf-8")
+PAGE = text_of("docs/run-log.md")
 
 
 def connect(state):
@@ -47,7 +46,7 @@ def test_a_log_of_each_format_is_read_whole_added_to_and_uploaded(tmp_path, uplo
 
 def test_the_queries_in_the_manual_answer_their_questions(tmp_path):
     with connect(restored(tmp_path, FORMAT)) as database:
-        queries = re.findall(r"(?s)```sql\n(.*?)```", PAGE)
+        queries = blocks("docs/run-log.md", "sql")
         unpassed, tone, usage = (database.execute(query).fetchall() for query in queries)
     assert sorted(outcome for _, outcome in unpassed) == ["failed", "skipped"]
     assert tone == [("2026-09-21", 0.5), ("2026-09-22", 0.75)]

@@ -8,7 +8,8 @@ import pytest
 
 from lsproxy.runs import destinations, service
 from lsproxy.runs.log import RunLog
-from tests.project import CHECKOUT, LSPROXY, wait_until
+from tests.manual import text_of
+from tests.project import LSPROXY, wait_until
 from tests.runs.samples import a_result, a_run, assert_whole, many, writes
 from tests.standins.langsmith import KEY, LangSmith
 from tests.standins.langsmith_ingest import inflate
@@ -168,7 +169,7 @@ def test_a_test_with_its_own_client_goes_only_where_that_key_is(upload, smith, m
 
 
 def test_the_commands_in_the_manual_send_the_runs_they_name(project, smith):
-    page = (CHECKOUT / "docs/uploading.md").read_text(encoding="utf-8")
+    page = text_of("docs/uploading.md")
     commands = re.findall(r"(?m)^lsproxy (upload[^#\n]*)", page)
     logged(project, a_run(id="3f2a9c1e-0000-4000-8000-000000000000"), many(1))
     for shard in "ab":

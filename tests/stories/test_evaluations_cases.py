@@ -3,12 +3,10 @@
 import json
 import re
 
-from tests.project import CHECKOUT
+from tests.manual import blocks, text_of
 
-BLOCKS = re.findall(
-    r"(?s)```(\w+)\n(.*?)```", (CHECKOUT / "docs/evaluations.md").read_text("utf-8")
-)
-PYTHON = [text for language, text in BLOCKS if language == "python"]
+PAGE = "docs/evaluations.md"
+PYTHON = blocks(PAGE, "python")
 FILES = """
     import pytest_lsproxy as ls
     from calls import ask, saw
@@ -33,13 +31,12 @@ def write_manual(project, snippets):
 
 def test_the_manual_s_examples_pass(project, langsmith):
     write_manual(project, [text for text in PYTHON if "openevals" not in text])
-    for language, text in BLOCKS:
-        if language in ("csv", "yaml"):
-            project.write(text.split()[1], text)
+    for text in blocks(PAGE, "(?:csv|yaml)"):
+        project.write(text.split()[1], text)
     france = {"inputs": {"country": "France"}, "outputs": {"city": "Paris"}}
     langsmith.add_dataset("Atlas", [france])
     result = project.pytest("-v", env=langsmith.environ).expect(passed=9)
-    manual = (CHECKOUT / "docs/evaluations.md").read_text("utf-8")
+    manual = text_of("docs/evaluations.md")
     result.says(re.search(r"`(test_from_csv\[.*?\])`", manual)[1])
     assert langsmith.refusals == []
 

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from tests.manual import blocks
 from tests.project import CHECKOUT
 from tests.report.logs import embedded
 
-README = (CHECKOUT / "examples/README.md").read_text(encoding="utf-8")
-REPLAY, _SERVE, RECORD = re.findall(r"(?s)```sh\n(.*?)```", README)
+REPLAY, _SERVE, RECORD = blocks("examples/README.md", "sh")
 
 
 @pytest.fixture

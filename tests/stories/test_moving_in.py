@@ -1,10 +1,8 @@
 """A suite that another recorder has recorded replays after `lsproxy import`."""
 
-import re
-
 import pytest
 
-from tests.project import CHECKOUT
+from tests.manual import blocks
 from tests.standins.llm import KEYS, Reply
 
 SUITE = """
@@ -67,9 +65,9 @@ LANGSMITH_CACHE = """
 
 
 def documented_commands():
-    page = (CHECKOUT / "docs/migrating.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", page)
-    return [line.split() for block in blocks for line in block.splitlines()]
+    return [
+        line.split() for block in blocks("docs/migrating.md", "sh") for line in block.splitlines()
+    ]
 
 
 @pytest.mark.parametrize("recorder", ["recording", "cassetter", "langsmith"])

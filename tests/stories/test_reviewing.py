@@ -3,10 +3,10 @@
 import json
 import re
 
-from tests.project import CHECKOUT
+from tests.manual import blocks, text_of
 
-PAGE = (CHECKOUT / "docs/reviewing.md").read_text(encoding="utf-8")
-MISS, DIFF = re.findall(r"(?s)```text\n(.*?)```", PAGE)
+PAGE = "docs/reviewing.md"
+MISS, DIFF = blocks(PAGE, "text")
 APP = """
     import os
     from calls import CHAT, chat, post
@@ -49,11 +49,11 @@ def test_the_commands_on_the_page(project, llm):
     llm.say = lambda _: "Start at the fjord, then have lunch."
     project.pytest("--lsproxy-mode=record", env={"STYLE": "thorough"}).expect(passed=1)
 
-    commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", PAGE)).splitlines()
+    commands = "".join(blocks(PAGE, "sh")).splitlines()
     results = {command: project.run("bash", "-c", command).ok() for command in commands}
     results["lsproxy diff"].says(*phrases(DIFF))
     for command, result in results.items():
         text = result.stdout or (project.root / "comment.md").read_text(encoding="utf-8")
         assert "Start at the fjord, then have lunch." in text
         if "--json" in command:
-            assert all(f"`{field}`" in PAGE for field in json.loads(text)[0])
+            assert all(f"`{field}`" in text_of(PAGE) for field in json.loads(text)[0])

@@ -1,14 +1,13 @@
 """docs/langsmith.md, run as it is written."""
 
 import dataclasses
-import re
 
 from pytest_lsproxy.tracing.options import Options
-from tests.project import CHECKOUT
+from tests.manual import blocks, text_of
 from tests.tracing.logged import Logged, scores
 
-PAGE = (CHECKOUT / "docs/langsmith.md").read_text(encoding="utf-8")
-*TESTS, SCRIPT = re.findall(r"(?s)```python\n(.*?)```", PAGE)
+PAGE = text_of("docs/langsmith.md")
+*TESTS, SCRIPT = blocks("docs/langsmith.md", "python")
 
 
 def test_the_tests(project, llm):

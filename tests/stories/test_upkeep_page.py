@@ -1,13 +1,11 @@
 """The commands of docs/upkeep.md, in order, in one project."""
 
-import re
-
-from tests.project import CHECKOUT
+from tests.manual import blocks
 
 
 def test_every_command_on_the_page_works(project, llm):
-    page = (CHECKOUT / "docs/upkeep.md").read_text(encoding="utf-8")
-    [marked] = re.findall(r"(?s)```python\n(.*?)```", page)
+    page = "docs/upkeep.md"
+    [marked] = blocks(page, "python")
     marker, test = marked.replace("...", "ask(f'Today is {os.environ[\"DAY\"]}')").splitlines()
     head = "import os, pytest\nfrom calls import ask\n"
     project.env = {"DAY": "2027-01-04", "PYTEST_ADDOPTS": "-p lsproxy"}
@@ -15,7 +13,7 @@ def test_every_command_on_the_page_works(project, llm):
     project.run("pytest").expect(passed=2)
     project.write("tests/test_app.py", f"{head}{test}")
 
-    for block in re.findall(r"(?s)```sh\n(.*?)```", page):
+    for block in blocks(page, "sh"):
         project.run("sh", "-ec", block).ok()
 
     assert len(project.files()) == 1 and len(llm.requests) == 3
