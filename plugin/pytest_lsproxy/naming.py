@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ _FILTERS = (
 class Naming:
     def __init__(self, config: pytest.Config, settings: Settings):
         self._settings = settings
+        # A plugin that `lsproxy run` has lent is not there without it.
+        self.pytest = "lsproxy run -- pytest" if "lsproxy_guest" in sys.modules else "pytest"
         self._here = config.invocation_params.dir
         options = config.known_args_namespace
         arguments: list[str] = options.file_or_dir
@@ -98,7 +101,7 @@ class Naming:
         return {**scope, "shared": True, "mode": self.mode_within(path, scope["mode"])}
 
     def _scope(self, name: str, shown: str, node: Any, marked: dict[str, Any]) -> Scope:
-        command = "pytest" if shown == "." else f"pytest {shlex.quote(shown)}"
+        command = self.pytest if shown == "." else f"{self.pytest} {shlex.quote(shown)}"
         scope: Scope = {
             "name": name,
             "mode": self._settings.mode_for(marked.get("mode")),

@@ -118,7 +118,7 @@ class Scopes:
         elif report.failed and neighbours.was_blocked(report):
             _add(report, neighbours.SOCKET_ADVICE)
         elif report.failed and report.when == "call" and progress["replayed"]:
-            _add(report, _replayed(progress["replayed"]))
+            _add(report, _replayed(progress["replayed"], self._naming.pytest))
         return report
 
     def _progress(self, report: pytest.TestReport) -> Progress:
@@ -183,11 +183,11 @@ def _add(report: pytest.TestReport, text: str) -> None:
         report.longrepr = f"{report.longrepr}\n\n{text}" if report.longrepr else text
 
 
-def _replayed(count: int) -> str:
+def _replayed(count: int, command: str) -> str:
     answers = "1 answer was" if count == 1 else f"{count} answers were"
     return (
         f"{answers} replayed from this test's cassettes. If the fault is in an answer, record "
-        "the failed tests afresh:\npytest --lf --lsproxy-mode=record"
+        f"the failed tests afresh:\n{command} --lf --lsproxy-mode=record"
     )
 
 

@@ -9,13 +9,10 @@ import yaml
 
 from lsproxy import settings
 from lsproxy.cli import COMMANDS
+from tests.manual import blocks
 from tests.project import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (CHECKOUT / page).read_text("utf-8"))
 
 
 @pytest.fixture

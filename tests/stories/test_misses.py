@@ -160,8 +160,7 @@ def test_a_list_built_from_a_set_can_be_compared_as_one(make_project):
     after = unordered.pytest(env=replaying).expect(passed=1).seen
     assert after["order"] != before["order"] and after["answer"] == before["answer"]
     unordered.pytest(env=replaying | {"NAMES": f"{names} phone"}).expect(failed=1)
-    by_default = plain.pytest(env=replaying)
-    assert by_default.code == 0 or by_default.says("unordered", "required")
+    plain.pytest(env=replaying).expect(failed=1).says("unordered", "required")
 
 
 @pytest.mark.parametrize(

@@ -262,3 +262,18 @@ def test_a_password_in_a_url_and_the_ends_of_an_abridged_secret_are_taken_out(pr
     logged = json.dumps(Logged(project)["test_leaky"])
     assert "db.internal" in logged
     assert [part for part in ("Hunter2", "whsecAbc", "Pqr678") if part in logged] == []
+
+
+def test_other_spellings_of_yes_and_no_also_keep_data_home(project, langsmith):
+    project.write(
+        "test_app.py",
+        """
+        import pytest
+
+        @pytest.mark.langsmith(output_keys=["expcted"])
+        def test_a(question="Private", expected="Paris"): pass
+        """,
+    )
+    env = langsmith.environ | {"LANGSMITH_HIDE_INPUTS": 1, "LANGSMITH_TEST_TRACKING": 0}
+    project.pytest(env=env).expect(passed=1).says("Did you mean 'expected'")
+    assert "Private" not in json.dumps(Logged(project)["test_a"]) and langsmith.requests == []

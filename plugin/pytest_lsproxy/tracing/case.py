@@ -1,8 +1,10 @@
 """One traced test: its example, and the running of its repetitions."""
 
+import difflib
 import functools
 import inspect
 import unittest
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -124,6 +126,14 @@ class Case:
         parameters = _signature(function).parameters
         named = {p.name: p.default for p in parameters.values() if p.default is not p.empty}
         named |= dict(zip(parameters, arguments, strict=False)) | keywords
+        for key in set(options.output_keys).difference(named):
+            if close := difflib.get_close_matches(
+                key, set(named) - set(options.output_keys), 1, 0.8
+            ):
+                message = (
+                    f"output_keys has {key!r}, which is no argument. Did you mean {close[0]!r}?"
+                )
+                warnings.warn(pytest.PytestWarning(message), stacklevel=1)
         if expected := {key: named[key] for key in options.output_keys if key in named}:
             self._reference = (self._reference or {}) | expected
             self.example["reference_outputs"] = values.plain(options.reference_outputs or {})

@@ -11,6 +11,8 @@ from pytest_lsproxy.tracing.options import variable
 
 Rule = Callable[[Any], Any] | bool | None
 
+_YES = ("true", "1", "yes", "on")  # the SDK takes only the first, but the intent is plain
+
 
 @dataclass(frozen=True)
 class Privacy:
@@ -25,7 +27,7 @@ class Privacy:
         """The variables hold even for a client that was made before they were set."""
         rules = sdk.hiding(client) if client is not None else {}
         for name in ("hide_inputs", "hide_outputs", "hide_metadata"):
-            rules[name] = rules.get(name) or variable(name.upper()).strip().lower() == "true"
+            rules[name] = rules.get(name) or variable(name.upper()).strip().lower() in _YES
         return cls(**rules)
 
     def __bool__(self) -> bool:

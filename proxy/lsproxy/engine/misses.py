@@ -62,11 +62,12 @@ async def _obstacle(
         )
     if keys.placeholder_only and scope is not worker.lookups:
         variable = _variable(worker, call)
-        return (
-            f"Set {variable} to record: it holds only a placeholder. (If the test should skip "
-            f'without a key, make that depend on `pytest_lsproxy.has_key("{variable}")`.)\n'
-            + record
+        skip = (
+            " (If the test should skip without a key, make that depend on "
+            f'`pytest_lsproxy.has_key("{variable}")`.)'
         )
+        skip *= "pytest" in record
+        return f"Set {variable} to record: it holds only a placeholder.{skip}\n{record}"
     if mode == "replay":
         return f"The mode is replay, so nothing was sent. {record}"
     if keys.replayed:

@@ -17,7 +17,7 @@ def variable(environ: Mapping[str, str], name: str) -> str:
 
 
 def tracked(environ: Mapping[str, str]) -> bool:
-    return variable(environ, "TEST_TRACKING").lower() != "false"
+    return variable(environ, "TEST_TRACKING").lower() not in ("false", "0", "no", "off")
 
 
 def key_hash(api_key: str) -> str:

@@ -109,6 +109,13 @@ class RunLog:
             raise LsproxyError(f"{self.path} holds no run. Run pytest on marked tests first.")
         if not wanted:
             return runs[:1]
+        if wanted in ("latest", "previous"):
+            distinct = list(dict.fromkeys(run.get("name") or run["id"] for run in runs))
+            if wanted == "previous" and len(distinct) < 2:
+                raise LsproxyError(
+                    "There is no previous run: the log holds only one. Run pytest again."
+                )
+            wanted = distinct[wanted == "previous"]
         if named := [run for run in runs if run.get("name") == wanted]:
             return named
         found = [run for run in runs if run["id"].startswith(wanted.lower())]

@@ -45,6 +45,9 @@ def entry(result: Result) -> Entry:
     answered = [span for span in spans if span["replies"]]
     last = max(answered, key=lambda span: span["ended"])["replies"][0] if answered else None
     said = (last["text"] or _json(last["calls"])) if last else ""
+    every = sorted(
+        reply["text"] or _json(reply["calls"]) for s in answered for reply in s["replies"]
+    )
     row = {
         "suite": result["suite"],
         "node": result["node_id"],
@@ -54,7 +57,7 @@ def entry(result: Result) -> Entry:
         "input": _preview(details["inputs"]),
         "output": _preview(details["outputs"]) or said[:_PREVIEW],
         "problem": (result.get("error") or "")[:_PREVIEW].partition("\n")[0],
-        "digest": zlib.crc32(_sorted_json(result.get("outputs") or said).encode()),
+        "digest": zlib.crc32(_sorted_json(result.get("outputs") or every).encode()),
         "scores": [
             [each["key"], each["score"], each["value"][:_PREVIEW]]
             for each in feedback

@@ -13,7 +13,6 @@ from typing import Any
 import jinja2
 
 from lsproxy.errors import LsproxyError
-from lsproxy.records import Run
 from lsproxy.runs.log import RunLog
 from lsproxy.runs.report.entries import entry
 
@@ -27,7 +26,7 @@ class Side:
 
     def __init__(self, log: RunLog, wanted: str | None = None) -> None:
         self.log = log
-        self.runs = _find(log, wanted)[::-1]
+        self.runs = log.find(wanted or "latest")[::-1]
         self.numbers = [number for run in self.runs for number in log.numbers(run["id"])]
 
     @property
@@ -74,16 +73,6 @@ def write(
         raise LsproxyError(
             f"{path} cannot be written: {error.strerror}. Choose another place with --output."
         ) from None
-
-
-def _find(log: RunLog, wanted: str | None) -> list[Run]:
-    runs = log.runs()
-    if wanted not in (None, "latest", "previous") or not runs:
-        return log.find(wanted)
-    distinct = list(dict.fromkeys(run.get("name") or run["id"] for run in runs))
-    if wanted == "previous" and len(distinct) < 2:
-        raise LsproxyError("There is no previous run: the log holds only one. Run pytest again.")
-    return log.find(distinct[wanted == "previous"])
 
 
 def _blocks(sides: Sequence[Side], advance: Callable[[int], object]) -> Iterator[dict[str, Any]]:
