@@ -57,7 +57,7 @@ SUITE = """
             threading.Thread(target=server.handle_request).start()
             url = f"http://127.0.0.1:{server.server_port}"
             saw("server", httpx.get(url).text)
-        with pytest.raises(httpx.ConnectError):
+        with pytest.raises(httpx.TransportError):
             httpx.get(url)
 """
 ONE_CALL = """

@@ -101,7 +101,7 @@ def test_a_gemini_upload_replays_with_the_headers_that_its_sdk_acts_on(project, 
         file = {"name": f"files/{secrets.token_hex(6)}", "sizeBytes": str(len(request.body))}
         return Reply({"file": file}, headers={"x-goog-upload-status": "final"})
 
-    llm.on("*/upload/v1beta/files", upload)
+    llm.on("*/upload/*/files", upload)
     project.write("notes.txt", "Some notes\n")
     project.write(
         "test_app.py",

@@ -82,7 +82,7 @@ class _Recording:
         call, pace = self.call, self.scope.scope.get("pace", 0)
         call.answer, call.status = found, found.response.status
         self.scope.replayed += 1
-        if not self.scope.keeps_calls:
+        if not self.scope.keeps_calls and self.scope is not self.worker.lookups:
             self.worker.remember(found, self.scope)
         self._follow(found.response)
         self.conclude(source)
@@ -165,7 +165,8 @@ class _Recording:
         error_text = error_message(response)
         judged = verdict.verdict(response, error_text)
         held = judged == "refused key" and keys.are_wrong_on_purpose(self.run.settings.root)
-        replayed = self.worker.replayed(self.scope)
+        # A lookup's 404 says only that a model has no such file.
+        replayed = () if self.scope is self.worker.lookups else self.worker.replayed(self.scope)
         if expired := verdict.expired_id(call.request, response.status, error_text, replayed):
             self.worker.problem(misses.expired(expired[1], call, expired[0]))
         conversation = formats.read(call.request, response)
