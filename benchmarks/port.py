@@ -50,17 +50,19 @@ _REPLAY = {"LSPROXY_MODE": "replay"}
 
 
 def hits(bench: Bench) -> Iterator[Row]:
-    row = Row("Hits a second, 16 connections", "hits/s")
+    """The engine remembers the keys of 256 requests, so there is a row on each side of that."""
     project = bench.project().create()
-    folders.fill(project, range(100), UNSCOPED)
-    bodies = folders.bodies_file(project, range(100))
+    folders.fill(project, range(1000), UNSCOPED)
     urls = {"lsproxy": project.start(env=_REPLAY).proxy_url}
     with contextlib.ExitStack() as stack:
         if mitmdump := os.environ.get("MITMDUMP") or shutil.which("mitmdump"):
             urls["mitmproxy addon"] = stack.enter_context(_mitmproxy(project, mitmdump))
-        for name in interleaved(list(urls), bench.rounds):
-            row.add(name, *_load(project, urls[name], bodies, bench.sized(3)))
-    yield row
+        for count in (100, 1000):
+            row = Row(f"Hits a second, {count:,} requests in turn", "hits/s")
+            bodies = folders.bodies_file(project, range(count))
+            for name in interleaved(list(urls), bench.rounds):
+                row.add(name, *_load(project, urls[name], bodies, bench.sized(3)))
+            yield row
 
 
 def flat(bench: Bench) -> Iterator[Row]:

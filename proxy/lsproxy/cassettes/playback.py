@@ -54,8 +54,10 @@ class Playback:
 
     def take(self, request: Request, key: str) -> tuple[int, Answer | None]:
         """Gives a call that has just arrived its place, and the answer there if it has one."""
-        track = self.tracks[key]
         cassette = self._cassette(key)
+        if self.endless and cassette and len(cassette.answers) == 1 and key not in self.tracks:
+            return 0, cassette.answers[0]  # with no track, so that a long life costs no memory
+        track = self.tracks[key]
         if self.endless and not cassette and not track.fresh and track.taken <= track.played:
             track = self.tracks[key] = Track()  # the file has gone from under a running engine
         place = track.lowest_free
@@ -216,7 +218,7 @@ class Playback:
                 f"{self.store.shown(self.folder, key)} got its key under other matching settings, "
                 "and answers another call under these. Run `lsproxy rekey`."
             )
-        loan = self.tracks[key].loan
+        loan = self.tracks[key].loan if key in self.tracks else None
         return loan.cassette if loan else cassette
 
     def _fits(self, cassette: Cassette) -> bool:

@@ -49,6 +49,7 @@ class Redactor:
         self._lasting: tuple[str, ...] = ()
         self._learned: dict[str, tuple[str, ...]] = {}
         self._spellings: tuple[str, ...] = ()
+        self.version = 0  # changes whenever it would redact differently
         # An agent sends its whole history with each call: each string is searched only once.
         self._clean: set[str] = set()
         self._clean_size = 0
@@ -77,7 +78,7 @@ class Redactor:
             if len(self._learned) > _MOST_LEARNED:
                 del self._learned[next(iter(self._learned))]
         every = {*self._lasting, *(s for group in list(self._learned.values()) for s in group)}
-        self._spellings = tuple(every)
+        self._spellings, self.version = tuple(every), self.version + 1
         self._clean, self._clean_size = set(), 0
 
     def learn_variable(self, name: str, value: str) -> None:

@@ -6,10 +6,13 @@ import traceback
 from collections.abc import Callable
 from dataclasses import replace
 
+from lsproxy.cassettes.key import key_of
 from lsproxy.engine import recorder, relay, routes, sign_in
 from lsproxy.engine.authority import Authority
+from lsproxy.engine.calls import Call
 from lsproxy.engine.exchange import Exchange
 from lsproxy.engine.routes import Server
+from lsproxy.engine.scopes import OpenScope
 from lsproxy.engine.tasks import spawn
 from lsproxy.engine.upstream import Unreachable
 from lsproxy.engine.worker import Worker
@@ -18,6 +21,7 @@ from lsproxy.providers import bodies, codings, state
 from lsproxy.providers.http import Request
 from lsproxy.services import PLACEHOLDER, address, is_loopback, matching
 
+_MOST_SEEN, _LARGEST_SEEN = 256, 2**15
 _AUTHORITY = r"(?:[^/?@]*@)?(\[[\da-fA-F:.]+\]|[\w.-]+)(?::(\d{1,5}))?"
 _CONNECT = re.compile(_AUTHORITY, re.ASCII)
 _ABSOLUTE = re.compile(rf"(?i)(https?)://{_AUTHORITY}([/?].*)?", re.ASCII)
@@ -91,11 +95,7 @@ class Doors:
             return _unrecordable(worker, exchange, "A WebSocket")
         if _from_a_page(exchange):
             return exchange.refuse(403, "A web page may not use this proxy.")
-        request = _read(exchange, server)
-        if scope is worker.lookups:
-            # A client with the file in its cache sends only a HEAD, and a fresh clone needs more.
-            request = replace(request, method="GET")
-        return recorder.answer(worker, scope, exchange, request)
+        return recorder.answer(worker, scope, exchange, _call(worker, scope, exchange, server))
 
     def _connect(self, worker: Worker, exchange: Exchange) -> None:
         match = _CONNECT.fullmatch(exchange.target)
@@ -162,6 +162,23 @@ def _read(exchange: Exchange, server: Server) -> Request:
     path, _, query = exchange.target.partition("?")
     body = bodies.read_request(data, headers)
     return Request(exchange.method, server.name, path, query, headers, body, exchange.scheme)
+
+
+def _call(worker: Worker, scope: OpenScope, exchange: Exchange, server: Server) -> Call:
+    """The same bytes again, as in sampling or polling, are not redacted and hashed again."""
+    redactor, sent = worker.redactor, (exchange.method, exchange.target, exchange.body)
+    same = (redactor.version, exchange.scheme, server.name, *sent, *exchange.pairs)
+    if not (known := scope.seen.get(same)):
+        request = redactor.request(_read(exchange, server))
+        if scope is worker.lookups:
+            # A client with the file in its cache sends only a HEAD, and a fresh clone needs more.
+            request = replace(request, method="GET")
+        known = request, key_of(request, scope.playback.rules)
+        if len(scope.seen) >= _MOST_SEEN:
+            scope.seen.clear()
+        if len(exchange.body) <= _LARGEST_SEEN:
+            scope.seen[same] = known
+    return Call(*known)
 
 
 def _is_llm_call(exchange: Exchange, server: Server) -> bool:

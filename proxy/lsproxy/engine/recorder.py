@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from lsproxy.cassettes import verdict
 from lsproxy.cassettes.cassette import Answer
-from lsproxy.cassettes.key import key_of
 from lsproxy.engine import misses, replay
 from lsproxy.engine.calls import Call
 from lsproxy.engine.exchange import Exchange
@@ -19,7 +18,7 @@ from lsproxy.engine.upstream import Unreachable
 from lsproxy.engine.worker import Worker
 from lsproxy.errors import LsproxyError
 from lsproxy.protocol import Fault, Source
-from lsproxy.providers.http import Request, Response
+from lsproxy.providers.http import Response
 
 # Headers that send a client on to another address, which is then part of the same call.
 _POINTERS = ("location", "operation-location", "x-goog-upload-url")
@@ -27,10 +26,8 @@ _POINTERS = ("location", "operation-location", "x-goog-upload-url")
 _STALL = 0.5
 
 
-def answer(worker: Worker, scope: OpenScope, exchange: Exchange, request: Request) -> None:
+def answer(worker: Worker, scope: OpenScope, exchange: Exchange, call: Call) -> None:
     """A hit is sent before this returns. Anything else goes on in a flight."""
-    request = worker.redactor.request(request)
-    call = Call(request, key_of(request, scope.playback.rules))
     if scope.keeps_calls:
         scope.calls.append(call)
     fault = next(scope.faults, Fault())
@@ -44,7 +41,7 @@ def answer(worker: Worker, scope: OpenScope, exchange: Exchange, request: Reques
             scope.give_up(flight)
             flight.task.cancel()
     try:
-        place, found = scope.playback.take(request, call.key)
+        place, found = scope.playback.take(call.request, call.key)
     except LsproxyError as error:
         return recording.refuse(str(error))
     if found:

@@ -11,6 +11,7 @@ from lsproxy.engine.calls import Call
 from lsproxy.engine.exchange import Exchange
 from lsproxy.engine.run import Run
 from lsproxy.protocol import Scope
+from lsproxy.providers.http import Request
 
 # How long a scope that has ended waits for a silent provider, once nobody else is waiting.
 PATIENCE = 15.0
@@ -37,6 +38,7 @@ class OpenScope:
         self.playback = Playback(run.store, scope, draft)
         self.calls: list[Call] = []
         self.keeps_calls = keeps_calls
+        self.seen: dict[tuple[object, ...], tuple[Request, str]] = {}  # by a request's bytes
         self.replayed = 0
         self.faults = iter(scope.get("faults", ()))
         self.flights: set[Flight] = set()
