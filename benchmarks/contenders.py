@@ -96,7 +96,8 @@ class Entry:
 
     def __init__(self, contender: Contender, suite: Suite, project: Project, smith: dict[str, str]):
         self._contender, self._suite, self.project = contender, suite, project
-        project.create("" if contender.plugin == "lsproxy" else None)
+        if not contender.warm:  # which shares the project of the one that is not
+            project.create("" if contender.plugin == "lsproxy" else None)
         files = {"conftest.py": contender.conftest, "contender.py": contender.module}
         for name, text in (files | suite.files).items():
             project.write(name, text.encode())
