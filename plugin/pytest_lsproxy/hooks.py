@@ -9,9 +9,8 @@ import pytest
 from lsproxy import settings
 from lsproxy.errors import LsproxyError
 
-_ROOTS = pytest.StashKey[
-    dict[Path | None, Path]
-]()  # each folder's project, and under None the run's
+_ROOT = pytest.StashKey[Path]()  # the project that this run serves, unless lsproxy is off
+_CLEARED = pytest.StashKey[set[Path]]()  # folders that belong to no other project
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,7 +36,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     if here.is_relative_to(root) and settings.is_set_up(here):
         root = here  # a member of a repository whose pytest settings are at the top
     if (options.lsproxy_mode or os.environ.get("LSPROXY_MODE")) != "off":
-        early_config.stash.setdefault(_ROOTS, {})[None] = root
+        early_config.stash[_ROOT] = root
     if not (options.lsproxy_mode or settings.opted_in(root, os.environ) or _has_engine(root)):
         return
     from pytest_lsproxy import session
@@ -57,16 +56,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> None:
     """Another project's tests would run without their cassettes, and go live."""
-    roots, folder = parent.config.stash.get(_ROOTS, None), module_path.parent
-    if roots is None:
+    stash, folder = parent.config.stash, module_path.parent
+    cleared = stash.setdefault(_CLEARED, set())
+    if _ROOT not in stash or folder in cleared:
         return
-    if folder not in roots:
-        roots[folder] = settings.find_root(folder)
-    if roots[folder] != roots[None] and settings.is_set_up(roots[folder]):
+    root = settings.find_root(folder)
+    if root != stash[_ROOT] and settings.is_set_up(root):
         raise pytest.Collector.CollectError(
-            f"lsproxy: {roots[folder]} has cassettes and settings of its own, and one run serves "
+            f"lsproxy: {root} has cassettes and settings of its own, and one run serves "
             "one project. Run pytest from that folder, or keep one set-up at the top."
         )
+    cleared.add(folder)
 
 
 def _has_engine(root: Path) -> bool:

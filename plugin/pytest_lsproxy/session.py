@@ -48,8 +48,8 @@ class Session:
     def __init__(self, config: pytest.Config, settings: Settings):
         self.settings = settings
         self.naming = Naming(config, settings)
-        self.is_xdist_worker = "PYTEST_XDIST_WORKER" in os.environ and current() is None
-        run_id = os.environ.get("LSPROXY_RUN_ID", "") if self.is_xdist_worker else ""
+        is_xdist_worker = "PYTEST_XDIST_WORKER" in os.environ and current() is None
+        run_id = os.environ.get("LSPROXY_RUN_ID", "") if is_xdist_worker else ""
         self.attachment = Attachment(settings, self.naming.of_session(), run_id=run_id)
         self.link, self.run_id = self.attachment.link, self.attachment.run_id
         self.guard = Guard(self.attachment)

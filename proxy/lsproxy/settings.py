@@ -53,6 +53,10 @@ class Settings:
             ignore.write_text("*\n")
         return self.state
 
+    def shown(self, path: Path) -> str:
+        """As messages give it: from the project's root, if it is inside."""
+        return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()
+
     def mode_for(self, marked: Mode | None) -> Mode:
         """The mode of a test whose marker asks for `marked`."""
         if marked is None:

@@ -48,16 +48,11 @@ def each(
             found = _read(cases, columns, file.parent, session)
         found = _of_split(found, split)
     except LsproxyError as error:
-        where = f"{_shown(file, session)}:{caller.f_lineno}"
+        where = f"{session.settings.shown(file)}:{caller.f_lineno}"
         raise pytest.Collector.CollectError(printable(f"{error}\n(ls.each at {where})")) from None
     marker = pytest.mark.langsmith
     parameters = [pytest.param(id=case.id, marks=marker(**case.arguments)) for case in found]
     return pytest.mark.parametrize((), parameters)
-
-
-def _shown(path: Path, session: Session) -> str:
-    root = session.settings.root
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
 def _names(keys: Sequence[str]) -> Sequence[str]:
@@ -70,7 +65,7 @@ def _read(source: Source, columns: Columns, folder: Path, session: Session) -> l
         try:
             return cases(rows.read(path, columns, session), columns, path.parent)
         except BadRow as error:
-            raise LsproxyError(f"{_shown(path, session)}:{error.line}: {error}") from None
+            raise LsproxyError(f"{session.settings.shown(path)}:{error.line}: {error}") from None
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise LsproxyError(
             "Write `@ls.each([...])` or `@ls.each(PATH)`: "

@@ -37,9 +37,7 @@ class Store:
 
     def shown(self, folder: str, key: str = "") -> str:
         """A cassette's path, or a folder's, as messages give it."""
-        path = Path(self.path(folder, key) if key else f"{self.root}/{folder}")
-        root = self.settings.root
-        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        return self.settings.shown(Path(self.path(folder, key) if key else f"{self.root}/{folder}"))
 
     def read(self, folder: str, key: str) -> Cassette | None:
         path = self.path(folder, key)

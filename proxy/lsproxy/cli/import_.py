@@ -61,8 +61,7 @@ def _route(
 
 
 def _about(outcome: conversion.Outcome, store: Store) -> list[str]:
-    path, root = outcome.path, store.settings.root
-    name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    name = store.settings.shown(outcome.path)
     lines = [f"{name}: not imported: {outcome.error}"] if outcome.error else []
     if outcome.imported:
         folders = ", ".join(map(store.shown, outcome.folders))

@@ -18,8 +18,17 @@ HOP_HEADERS = frozenset(
 _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n" for s in HTTPStatus}
 
 
+def by_name(pairs: Headers) -> dict[str, str]:
+    """Names in lower case, and a repeated header's values joined by newlines."""
+    headers: dict[str, str] = {}
+    for name, value in pairs:
+        name = name.lower()
+        headers[name] = f"{headers[name]}\n{value}" if name in headers else value
+    return headers
+
+
 class Exchange:
-    """`headers` has lower-case names, and a repeated header's values joined by newlines."""
+    """`headers` holds `pairs`, `by_name`."""
 
     def __init__(self, connection: "Connection"):
         self.connection = connection

@@ -2,17 +2,24 @@
 
 import time
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
-from lsproxy.engine.exchange import HOP_HEADERS, Exchange
+from lsproxy.engine.exchange import HOP_HEADERS, Exchange, by_name
 from lsproxy.engine.relay import onward_headers
 from lsproxy.engine.scopes import Flight
-from lsproxy.engine.upstream import Upstream
+from lsproxy.engine.upstream import Upstream, header_pairs
 from lsproxy.errors import LsproxyError
 from lsproxy.providers import bodies
 from lsproxy.providers.codings import TOO_LARGE
 from lsproxy.providers.http import Request, Response
+
+if TYPE_CHECKING:
+    import httpx
+
+_NOT_PASSED_BACK = HOP_HEADERS | {"content-encoding"}
 
 
 class CutShort(Exception):
@@ -48,33 +55,45 @@ async def fetch(upstream: Upstream, flight: Flight, *, unseen: bool = False) -> 
     exchange, call = flight.exchange, flight.call
     headers = [pair for pair in onward_headers(exchange) if pair[0].lower() != "accept-encoding"]
     response = await upstream.send(exchange, [*headers, ("Accept-Encoding", "gzip, br, zstd")])
+    call.status, call.first_byte = response.status_code, time.time()
+    pairs = [p for p in header_pairs(response) if p[0].lower() not in _NOT_PASSED_BACK]
+    found = by_name(pairs)
+    streamed = not unseen and call.status < 300 and _is_streamed(call.request, found)
+    if streamed:
+        exchange.start(call.status, pairs)
+    arrivals = [(0, call.first_byte - call.started)]
+
+    def arrived(piece: bytes) -> None:
+        arrivals.append((arrivals[-1][0] + len(piece), time.time() - call.started))
+        if streamed:
+            exchange.write(piece)
+
+    body = bodies.read_response(await read_whole(upstream, flight, response, arrived), found)
+    return Live(Response(call.status, found, body), pairs, streamed, arrivals)
+
+
+async def read_whole(
+    upstream: Upstream,
+    flight: Flight,
+    response: "httpx.Response",
+    arrived: Callable[[bytes], None] = lambda piece: None,
+) -> bytes:
+    """The unpacked body, within the size limit. Releases `response`. Raises `CutShort`."""
     import httpx
 
+    data = bytearray()
     try:
-        call.status, call.first_byte = response.status_code, time.time()
-        pairs = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in response.headers.raw]
-        pairs = [p for p in pairs if p[0].lower() not in (*HOP_HEADERS, "content-encoding")]
-        found: dict[str, str] = {}
-        for name, value in ((name.lower(), value) for name, value in pairs):
-            found[name] = f"{found[name]}\n{value}" if name in found else value
-        streamed = not unseen and call.status < 300 and _is_streamed(call.request, found)
-        if streamed:
-            exchange.start(call.status, pairs)
-        data, arrivals = bytearray(), [(0, call.first_byte - call.started)]
         async for piece in response.aiter_bytes():
             flight.heard = time.monotonic()
             data += piece
             if len(data) > bodies.MAX_BYTES:
-                raise LsproxyError(f"{TOO_LARGE} List {exchange.host} in `ignore_hosts`.")
-            arrivals.append((len(data), time.time() - call.started))
-            if streamed:
-                exchange.write(piece)
+                raise LsproxyError(f"{TOO_LARGE} List {flight.exchange.host} in `ignore_hosts`.")
+            arrived(piece)
     except (httpx.HTTPError, OSError) as error:
         raise CutShort from error
     finally:
         await upstream.release(response)
-    body = bodies.read_response(bytes(data), found)
-    return Live(Response(call.status, found, body), pairs, streamed, arrivals)
+    return bytes(data)
 
 
 def _is_streamed(request: Request, headers: dict[str, str]) -> bool:

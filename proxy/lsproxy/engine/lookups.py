@@ -7,7 +7,7 @@ from lsproxy.cassettes.answers import answer_of
 from lsproxy.cassettes.cassette import Cassette
 from lsproxy.cassettes.key import key_of
 from lsproxy.engine import caches
-from lsproxy.engine.live import CutShort, Live
+from lsproxy.engine.live import Live, read_whole
 from lsproxy.engine.relay import onward_headers
 from lsproxy.engine.run import in_turn
 from lsproxy.engine.scopes import Flight
@@ -15,7 +15,6 @@ from lsproxy.engine.upstream import Upstream
 from lsproxy.engine.worker import Worker
 from lsproxy.errors import LsproxyError
 from lsproxy.providers import bodies
-from lsproxy.providers.codings import TOO_LARGE
 from lsproxy.providers.http import Request, Response
 
 _MOST_REDIRECTS = 10
@@ -69,31 +68,17 @@ def _record_the_hubs_cache(worker: Worker, listing: str) -> None:
 
 async def _download(upstream: Upstream, flight: Flight) -> tuple[int, dict[str, str], bytes]:
     """Follows redirects here, as they lead to signed addresses that are never the same twice."""
-    import httpx
-
     hop = copy.copy(flight.exchange)
     hop.method = "GET"
     sent = {name.lower(): value for name, value in onward_headers(hop) if name.lower() in _SENT}
     found: dict[str, str] = {}
     for _ in range(_MOST_REDIRECTS):
         response = await upstream.send(hop, sent.items())
-        data = bytearray()
-        try:
-            async for piece in response.aiter_bytes():
-                flight.heard = time.monotonic()
-                data += piece
-                if len(data) > bodies.MAX_BYTES:
-                    raise LsproxyError(
-                        f"{TOO_LARGE} List {flight.exchange.host} in `ignore_hosts`."
-                    )
-        except (httpx.HTTPError, OSError) as error:
-            raise CutShort from error
-        finally:
-            await upstream.release(response)
+        data = await read_whole(upstream, flight, response)
         found |= response.headers
         if not response.has_redirect_location:
             found["etag"] = found.get("x-linked-etag", found.get("etag", ""))
-            return response.status_code, {k: v for k, v in found.items() if v}, bytes(data)
+            return response.status_code, {k: v for k, v in found.items() if v}, data
         url = response.request.url.join(response.headers["location"])
         port = url.port or (443 if url.scheme == "https" else 80)
         if (url.host, port) != (hop.host, hop.port):

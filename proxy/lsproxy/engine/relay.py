@@ -5,7 +5,7 @@ import contextlib
 from functools import partial
 
 from lsproxy.engine.exchange import HOP_HEADERS, Exchange
-from lsproxy.engine.upstream import Unreachable, Upstream
+from lsproxy.engine.upstream import Unreachable, Upstream, header_pairs
 from lsproxy.services import PLACEHOLDER
 
 _PIECE = 2**16
@@ -31,7 +31,7 @@ async def relay(upstream: Upstream, exchange: Exchange) -> None:
     import httpx
 
     try:
-        pairs = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in response.headers.raw]
+        pairs = header_pairs(response)
         if response.status_code == httpx.codes.SWITCHING_PROTOCOLS:
             exchange.on_gone = None
             exchange.start(response.status_code, pairs)

@@ -141,6 +141,11 @@ class Upstream:
         return context
 
 
+def header_pairs(response: "httpx.Response") -> list[tuple[str, str]]:
+    """As they were sent: httpx's own view changes their case and joins repeats."""
+    return [(k.decode("latin-1"), v.decode("latin-1")) for k, v in response.headers.raw]
+
+
 def _escaped(target: str) -> bytes:
     return b"".join(bytes([c]) if c < 0x80 else b"%%%02X" % c for c in target.encode("latin-1"))
 

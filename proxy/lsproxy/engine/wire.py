@@ -8,7 +8,7 @@ from typing import Protocol, cast
 
 import httptools
 
-from lsproxy.engine.exchange import Exchange
+from lsproxy.engine.exchange import Exchange, by_name
 from lsproxy.engine.tls import Tls
 from lsproxy.providers.bodies import MAX_BYTES
 
@@ -157,15 +157,13 @@ class Connection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         assert self._parser
-        exchange, headers = self._next, self._next.headers
+        exchange = self._next
+        exchange.headers = headers = by_name(exchange.pairs)
         self._in_head, self._head_size = False, 0
         exchange.method = self._parser.get_method().decode()
         exchange.takes_chunks = self._parser.get_http_version() == "1.1"
         exchange.keep_alive = exchange.takes_chunks and self._parser.should_keep_alive()
         exchange.upgrade = self._parser.should_upgrade()
-        for name, value in exchange.pairs:
-            name = name.lower()
-            headers[name] = f"{headers[name]}\n{value}" if name in headers else value
         self._check_size(int(headers.get("content-length", 0)))
         if "expect" in headers:
             self.send(b"HTTP/1.1 100 Continue\r\n\r\n")
